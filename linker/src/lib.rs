@@ -1,0 +1,1 @@
+//! A Mach-O linker with its own ThinLTO compiler.

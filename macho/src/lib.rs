@@ -1,0 +1,1 @@
+//! The Mach-O format, as thinweld reads and writes it.

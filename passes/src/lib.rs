@@ -1,0 +1,1 @@
+//! The optimiser of thinweld's compiler.
