@@ -33,6 +33,8 @@ bitflags::bitflags! {
         const NO_WRITE = 1 << 9;
         const RETURNED = 1 << 10;
         const NO_UNDEFINED = 1 << 11;
+        /// Set by code generation on the low half of an `i128`, which stays together with the next parameter.
+        const STARTS_PAIR = 1 << 15;
     }
 }
 

@@ -120,6 +120,8 @@ named_enum! {
         IntegerToPointer "inttoptr",
         Bitcast "bitcast",
         Freeze "freeze",
+        /// An `i32` of the top bit of each lane.
+        SignMask "sign_mask",
         /// One result of a tuple. Detail: its index.
         Project "project",
         /// The calling thread's copy of a thread-local `Symbol`.
