@@ -1,1 +1,5 @@
-//! End-to-end tests of thinweld.
+//! What the end-to-end tests and `cargo xtask` share: the cache, the toolchain and running commands.
+
+pub mod cache;
+pub mod process;
+pub mod toolchain;

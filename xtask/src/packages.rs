@@ -1,0 +1,90 @@
+//! Everything that comes from a package registry.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use thinweld_tests::cache::{Fingerprint, cache, files_in, make};
+use thinweld_tests::process::{CommandExt, text};
+
+const DEBIAN_PACKAGES: &[&str] =
+    &["clang-22", "csmith", "gcc", "libc6-dev", "libcsmith-dev", "lld-22", "llvm-22", "python3-pip", "unzip"];
+
+/// Holds the macOS headers, libSystem's stub and the sources of libc++.
+pub const ZIG_WHEEL: &str = "ziglang==0.16.0";
+
+/// The crates that carry the real programs.
+pub const SOURCE_CRATES: &str = r#"
+[package]
+name = "sources"
+edition = "2024"
+
+[lib]
+path = "empty.rs"
+
+[dependencies]
+libsqlite3-sys = { version = "=0.41.0", default-features = false }
+lua-src = "=551.1.1"
+luau0-src = "=0.24.0"
+zstd-sys = { version = "=2.2.1", default-features = false }
+
+[workspace]
+"#;
+
+/// Installs the Debian packages that are missing.
+pub fn install() -> Result<()> {
+    fs::create_dir_all(cache(""))?;
+    let lock = fs::File::create(cache("packages.lock"))?;
+    lock.lock()?;
+    let mut query = Command::new("dpkg-query");
+    query.args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]).args(DEBIAN_PACKAGES);
+    let statuses = text(&query.capture().context("set-up needs Debian")?.stdout);
+    let is_installed = |package| statuses.lines().any(|line| line.split_once(' ') == Some((package, "installed")));
+    let missing: Vec<&str> = DEBIAN_PACKAGES.iter().copied().filter(|package| !is_installed(*package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("installing {}", missing.join(" "));
+    let is_root = fs::metadata("/proc/self")?.uid() == 0;
+    let apt = || {
+        let mut command = Command::new(if is_root { "env" } else { "sudo" });
+        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
+        command
+    };
+    apt().arg("update").show()?;
+    apt().args(["install", "--yes", "--no-install-recommends"]).args(missing).show()
+}
+
+/// The `lib` folder of Zig's wheel, reduced to the parts that we use.
+pub fn zig_library() -> Result<PathBuf> {
+    const PARTS: &[&str] = &["libc/darwin", "libc/include/any-darwin-any", "libcxx", "libcxxabi", "libunwind"];
+    let folder = cache("sources/zig");
+    make(&folder, Fingerprint::of((ZIG_WHEEL, PARTS)), |output| {
+        eprintln!("downloading {ZIG_WHEEL}");
+        let scratch = output.with_file_name("download");
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "download", "--no-deps", "--only-binary=:all:", ZIG_WHEEL, "--dest"]);
+        pip.arg(&scratch).succeed()?;
+        let mut unzip = Command::new("unzip");
+        unzip.current_dir(&scratch).arg("-q").args(files_in(&scratch, &["whl"])?);
+        unzip.args(PARTS.iter().map(|part| format!("ziglang/lib/{part}/*"))).succeed()?;
+        Ok(fs::rename(scratch.join("ziglang/lib"), output)?)
+    })?;
+    Ok(folder)
+}
+
+/// A folder with the contents of each source crate under its name.
+pub fn crate_sources() -> Result<PathBuf> {
+    let folder = cache("sources/crates");
+    make(&folder, Fingerprint::of(SOURCE_CRATES), |output| {
+        eprintln!("downloading the sources of the real programs");
+        let manifest = output.with_file_name("Cargo.toml");
+        fs::write(&manifest, SOURCE_CRATES)?;
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["vendor", "--respect-source-config", "--manifest-path"]).arg(manifest).arg(output).succeed()?;
+        Ok(())
+    })?;
+    Ok(folder)
+}

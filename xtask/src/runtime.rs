@@ -1,0 +1,121 @@
+//! The system libraries that programs link with and run on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use thinweld_tests::cache::{Fingerprint, cache, files_in, make};
+use thinweld_tests::process::CommandExt;
+use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool, sdk};
+
+use crate::compile::compile_all;
+use crate::packages::zig_library;
+use crate::sdk::headers_fingerprint;
+
+/// A dylib, built by clang and lld so that it does not depend on what is under test.
+struct Library {
+    install_name: &'static str,
+    /// Where the SDK has text stubs for it.
+    stubs: &'static [&'static str],
+    sources: Vec<PathBuf>,
+    headers: Fingerprint,
+    flags: Vec<String>,
+    link_flags: &'static [&'static str],
+}
+
+pub fn build() -> Result<()> {
+    for library in cxx_libraries()? {
+        let images: Result<Vec<_>> = Architecture::ALL.iter().map(|&architecture| library.link(architecture)).collect();
+        library.write_stubs(&images?)?;
+    }
+    Ok(())
+}
+
+/// LLVM's unwinder and C++ libraries, each after those that it needs.
+fn cxx_libraries() -> Result<[Library; 3]> {
+    let zig = zig_library()?;
+    let headers = headers_fingerprint()?;
+    let sources = |folders: &[&str], left_out: &[&str]| -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for folder in folders {
+            files.extend(files_in(&zig.join(folder), &["c", "cpp", "S"])?);
+        }
+        files.retain(|file| !left_out.iter().any(|name| file.ends_with(name)));
+        Ok(files)
+    };
+    let flags = |flags: &[&str]| {
+        let includes = ["libcxx/src", "libcxx/libc"].map(|folder| format!("-I{}", zig.join(folder).display()));
+        flags.iter().chain(&["-w", "-DNDEBUG"]).map(|flag| flag.to_string()).chain(includes).collect()
+    };
+    Ok([
+        Library {
+            install_name: "/usr/lib/system/libunwind.dylib",
+            stubs: &[],
+            sources: sources(&["libunwind/src"], &[])?,
+            headers,
+            flags: flags(&["-O2", "-D_LIBUNWIND_IS_NATIVE_ONLY", "-fno-exceptions", "-fno-rtti", "-funwind-tables"]),
+            link_flags: &[],
+        },
+        Library {
+            install_name: "/usr/lib/libc++abi.dylib",
+            stubs: &["usr/lib/libc++abi.tbd"],
+            sources: sources(&["libcxxabi/src"], &["cxa_noexception.cpp", "cxa_thread_atexit.cpp"])?,
+            headers,
+            flags: flags(&["-O1", "-D_LIBCXXABI_BUILDING_LIBRARY", "-D_LIBCPP_BUILDING_LIBRARY"]),
+            link_flags: &[],
+        },
+        Library {
+            install_name: "/usr/lib/libc++.1.dylib",
+            stubs: &["usr/lib/libc++.tbd", "usr/lib/libc++.1.tbd"],
+            sources: sources(&["libcxx/src", "libcxx/src/ryu"], &["new.cpp"])?,
+            headers,
+            flags: flags(&[
+                "-O1",
+                "-fvisibility=hidden",
+                "-D_LIBCPP_BUILDING_LIBRARY",
+                "-DLIBCXX_BUILDING_LIBCXXABI",
+                "-DLIBC_NAMESPACE=__llvm_libc_common_utils",
+            ]),
+            link_flags: &["-reexport-lc++abi"],
+        },
+    ])
+}
+
+impl Library {
+    fn link(&self, architecture: Architecture) -> Result<PathBuf> {
+        let path = self.install_name.trim_start_matches('/');
+        let folder = cache(format!("objects/{architecture}")).join(path);
+        let objects = compile_all(&self.sources, &folder, self.headers, |source| {
+            let mut command = architecture.clang();
+            command.args(&self.flags).args((source.extension() == Some("cpp".as_ref())).then_some("-std=c++23"));
+            command
+        })?;
+        let image = architecture.runtime_root().join(path);
+        make(&image, Fingerprint::of((contents(&objects)?, self.link_flags)), |output| {
+            let mut command = Linker::Lld.command(architecture);
+            command.args(["-dylib", "-dead_strip", "-fixup_chains", "-install_name", self.install_name]);
+            command.args(&objects).args(self.link_flags).args(["-lSystem", "-o"]).arg(output).succeed()?;
+            Ok(())
+        })?;
+        Ok(image)
+    }
+
+    /// Describes the library's image for every architecture in text stubs, as a real SDK does.
+    fn write_stubs(&self, images: &[PathBuf]) -> Result<()> {
+        for stub in self.stubs {
+            make(&sdk().join(stub), contents(images)?, |output| {
+                let fat = output.with_extension("dylib");
+                Command::new(llvm_tool("llvm-lipo")).arg("-create").args(images).arg("-output").arg(&fat).succeed()?;
+                let mut command = Command::new(llvm_tool("llvm-readtapi"));
+                command.arg(&fat).args(["--filetype=tbd-v4", "-o"]).arg(output).succeed()?;
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn contents(files: &[impl AsRef<Path>]) -> Result<Fingerprint> {
+    Ok(Fingerprint::of(files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?))
+}

@@ -1,0 +1,49 @@
+//! The parts of the test SDK that need no compiler: headers and libSystem's stub.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use thinweld_tests::cache::{Fingerprint, make, repository};
+use thinweld_tests::process::CommandExt;
+use thinweld_tests::toolchain::sdk;
+
+use crate::packages::{ZIG_WHEEL, zig_library};
+
+const SETTINGS: &str = r#"{"CanonicalName": "macosx26.4", "Version": "26.4", "MaximumDeploymentTarget": "26.4.99"}"#;
+
+/// Changes whenever the C and C++ headers do.
+pub fn headers_fingerprint() -> Result<Fingerprint> {
+    Ok(Fingerprint::of((ZIG_WHEEL, Fingerprint::of_path(&repository("tests/sdk/__config_site"))?)))
+}
+
+pub fn build() -> Result<()> {
+    let zig = zig_library()?;
+    make(&sdk().join("usr/include"), headers_fingerprint()?, |output| {
+        copy_tree(&zig.join("libc/include/any-darwin-any"), output)?;
+        copy_tree(&zig.join("libunwind/include"), output)?;
+        let cxx = output.join("c++/v1");
+        copy_tree(&zig.join("libcxx/include"), &cxx)?;
+        copy_tree(&zig.join("libcxxabi/include"), &cxx)?;
+        // Zig configures libc++ on the command line, and has taken this inclusion out.
+        fs::copy(repository("tests/sdk/__config_site"), cxx.join("__config_site"))?;
+        let config = fs::read_to_string(cxx.join("__config"))?;
+        Ok(fs::write(cxx.join("__config"), format!("#include <__config_site>\n{config}"))?)
+    })?;
+    make(&sdk().join("SDKSettings.json"), Fingerprint::of(SETTINGS), |output| Ok(fs::write(output, SETTINGS)?))?;
+    for name in ["System", "System.B", "c", "dl", "m", "pthread"] {
+        make(&sdk().join(format!("usr/lib/lib{name}.tbd")), Fingerprint::of(ZIG_WHEEL), |output| {
+            fs::copy(zig.join("libc/darwin/libSystem.tbd"), output)?;
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Copies the contents of `from` into `to`.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    Command::new("cp").arg("-R").arg(from.join(".")).arg(to).succeed()?;
+    Ok(())
+}
