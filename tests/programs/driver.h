@@ -18,8 +18,8 @@ static inline uint32_t next_random(void) {
   return (uint32_t)(state >> 33);
 }
 
-// The size of the workload: the only argument, or else 10, which takes about a second.
-static inline int workload_scale(int argc, char **argv) { return argc > 1 ? atoi(argv[1]) : 10; }
+// The size of the workload: the only argument, or else 24, which takes about a second.
+static inline int workload_scale(int argc, char **argv) { return argc > 1 ? atoi(argv[1]) : 24; }
 
 static inline void require(int condition, const char *message) {
   if (!condition) {

@@ -1,11 +1,11 @@
-//! The system libraries that programs link with and run on.
+//! The runner, and the system libraries that programs link with and run on.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use thinweld_tests::cache::{Fingerprint, cache, files_in, make};
+use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool, sdk};
 
@@ -25,11 +25,27 @@ struct Library {
 }
 
 pub fn build() -> Result<()> {
+    Architecture::ALL.iter().try_for_each(|&architecture| build_runner(architecture))?;
     for library in cxx_libraries()? {
         let images: Result<Vec<_>> = Architecture::ALL.iter().map(|&architecture| library.link(architecture)).collect();
         library.write_stubs(&images?)?;
     }
     Ok(())
+}
+
+fn build_runner(architecture: Architecture) -> Result<()> {
+    let folder = repository("tests/runner");
+    make(&architecture.runner(), Fingerprint::of_path(&folder)?, |output| {
+        let mut clang = Command::new(llvm_tool("clang"));
+        clang.args(["-std=gnu23", "-O2", "-g", "-Wall", "-Werror", "-D_GNU_SOURCE", "-fno-omit-frame-pointer"]);
+        clang.arg(format!("--target={}", architecture.linux_triple()));
+        clang.arg(format!("-DARCHITECTURE=\"{architecture}\"")).arg("-I").arg(folder.join(architecture.name()));
+        for part in ["loader", "system", architecture.name()] {
+            clang.args(files_in(&folder.join(part), &["c", "S"])?);
+        }
+        clang.args(["-fuse-ld=lld", "-lm", "-o"]).arg(output).succeed()?;
+        Ok(())
+    })
 }
 
 /// LLVM's unwinder and C++ libraries, each after those that it needs.

@@ -1,0 +1,116 @@
+// Error numbers, signals, clocks and the end of the process.
+#include "system.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+// The error numbers that differ, as Linux's and Darwin's.
+static const int error_pairs[][2] = {
+    {EDEADLK, 11},   {EAGAIN, 35}, {ENOTSUP, 45}, {ETIMEDOUT, 60}, {ELOOP, 62},     {ENAMETOOLONG, 63},
+    {ENOTEMPTY, 66}, {ENOLCK, 77}, {ENOSYS, 78},  {EOVERFLOW, 84}, {ECANCELED, 89}, {EILSEQ, 92},
+};
+
+static int translate_error(int error, bool to_darwin) {
+  for (size_t index = 0; index < COUNT(error_pairs); index++)
+    if (error_pairs[index][!to_darwin] == error) return error_pairs[index][to_darwin];
+  return error;
+}
+
+int darwin_error(int linux_error) { return translate_error(linux_error, true); }
+
+// Takes over whatever glibc has reported since the last look, so that forwarded functions need no wrapper.
+DEFINE(int *, __error) {
+  static thread_local int error;
+  if (errno) error = darwin_error(errno);
+  errno = 0;
+  return &error;
+}
+
+DEFINE(char *, strerror, int error) { return strerror(translate_error(error, false)); }
+DEFINE(void, perror, const char *context) { fprintf(stderr, "%s: %s\n", context, darwin_strerror(*darwin___error())); }
+
+DEFINE(int, strerror_r, int error, char *text, size_t size) {
+  return (size_t)snprintf(text, size, "%s", darwin_strerror(error)) < size ? 0 : ERANGE;
+}
+
+// Linux's signals, in the order of Darwin's numbers.
+static const int host_signals[32] = {
+    0,       SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP,   SIGABRT, SIGSTKFLT, SIGFPE,  SIGKILL, SIGBUS,
+    SIGSEGV, SIGSYS,  SIGPIPE, SIGALRM, SIGTERM, SIGURG,    SIGSTOP, SIGTSTP,   SIGCONT, SIGCHLD, SIGTTIN,
+    SIGTTOU, SIGIO,   SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGWINCH, SIGPWR,   SIGUSR1, SIGUSR2,
+};
+static sighandler_t handlers[COUNT(host_signals)];
+
+static void deliver(int host_signal) {
+  for (size_t number = 1; number < COUNT(host_signals); number++)
+    if (host_signals[number] == host_signal) handlers[number](number);
+}
+
+DEFINE(sighandler_t, signal, unsigned number, sighandler_t handler) {
+  if (number >= COUNT(host_signals)) return errno = EINVAL, SIG_ERR;
+  sighandler_t previous = handlers[number];
+  handlers[number] = handler;
+  // The signal stays unblocked, so that a handler can leave by longjmp.
+  struct sigaction action = {.sa_flags = SA_NODEFER | SA_RESTART};
+  action.sa_handler = handler == SIG_DFL || handler == SIG_IGN ? handler : deliver;
+  return sigaction(host_signals[number], &action, nullptr) ? SIG_ERR : previous;
+}
+
+DEFINE(int, raise, unsigned number) { return raise(number < COUNT(host_signals) ? host_signals[number] : -1); }
+
+DEFINE(int, clock_gettime, int clock, struct timespec *time) {
+  enum { REALTIME = 0, PROCESS_TIME = 12, THREAD_TIME = 16 };
+  return clock_gettime(clock == REALTIME       ? CLOCK_REALTIME
+                       : clock == PROCESS_TIME ? CLOCK_PROCESS_CPUTIME_ID
+                       : clock == THREAD_TIME  ? CLOCK_THREAD_CPUTIME_ID
+                                               : CLOCK_MONOTONIC,
+                       time);
+}
+
+DEFINE(uint64_t, mach_absolute_time) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+DEFINE(int, mach_timebase_info, uint32_t ratio[2]) {
+  ratio[0] = ratio[1] = 1;
+  return 0;
+}
+
+DEFINE(long, sysconf, int name) {
+  enum { PAGE_SIZE = 29, PROCESSORS_CONFIGURED = 57, PROCESSORS_ONLINE = 58 };
+  if (name == PROCESSORS_CONFIGURED || name == PROCESSORS_ONLINE) return sysconf(_SC_NPROCESSORS_ONLN);
+  return name == PAGE_SIZE ? sysconf(_SC_PAGESIZE) : (errno = EINVAL, -1);
+}
+
+DEFINE(int *, _NSGetArgc) { return &program_argc; }
+DEFINE(char ***, _NSGetArgv) { return &program_argv; }
+DEFINE(char ***, _NSGetEnviron) { return &environ; }
+
+int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
+int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *owner);
+EXPORT(atexit, atexit);
+EXPORT(__cxa_atexit, __cxa_atexit);
+
+DEFINE(void, _tlv_atexit, void (*function)(void *), void *argument) {
+  __cxa_thread_atexit_impl(function, argument, &program_argc);
+}
+
+DEFINE(void, __assert_rtn, const char *function, const char *file, int line, const char *condition) {
+  fprintf(stderr, "Assertion failed: (%s), function %s, file %s, line %d.\n", condition, function, file, line);
+  abort();
+}
+
+static const uintptr_t stack_guard = 0x5f3c9a17e2b4d600;
+EXPORT(__stack_chk_guard, stack_guard);
+
+DEFINE(void, __stack_chk_fail) {
+  fputs("stack buffer overflow\n", stderr);
+  abort();
+}
