@@ -35,6 +35,10 @@ impl Fingerprint {
         Self(hasher.finish())
     }
 
+    pub fn of_files(files: &[PathBuf]) -> Result<Self> {
+        Ok(Self::of(files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?))
+    }
+
     /// Covers the contents of a file, or the names and contents of everything in a folder, but not where it is.
     pub fn of_path(path: &Path) -> Result<Self> {
         let mut hasher = DefaultHasher::new();

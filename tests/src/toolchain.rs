@@ -24,6 +24,10 @@ impl Architecture {
         }
     }
 
+    pub fn triple(self) -> String {
+        format!("{self}-apple-macos{DEPLOYMENT_TARGET}")
+    }
+
     /// The Linux target that the runner is built for.
     pub fn linux_triple(self) -> &'static str {
         match self {
@@ -44,7 +48,7 @@ impl Architecture {
     /// clang, aimed at macOS and the test SDK.
     pub fn clang(self) -> Command {
         let mut command = Command::new(llvm_tool("clang"));
-        command.arg(format!("--target={self}-apple-macos{DEPLOYMENT_TARGET}")).arg("-isysroot").arg(sdk());
+        command.arg(format!("--target={}", self.triple())).arg("-isysroot").arg(sdk());
         command
     }
 

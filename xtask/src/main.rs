@@ -1,14 +1,23 @@
 //! Set-up, tests and benchmarks. `docs/testing.md` describes each command.
 
+mod bench;
 mod compile;
+mod csmith;
+mod demo;
 mod packages;
 mod programs;
+mod real;
 mod runtime;
 mod sdk;
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use thinweld_tests::toolchain::Architecture;
+use thinweld_tests::cache::repository;
+use thinweld_tests::process::CommandExt;
+use thinweld_tests::toolchain::{Architecture, Linker};
 
 use programs::{Form, Program};
 
@@ -18,6 +27,12 @@ struct Options {
     /// The architecture to build and run programs for
     #[arg(long, global = true, default_value = "x86_64")]
     arch: Architecture,
+    /// Link with lld instead of thinweld, to calibrate
+    #[arg(long, global = true)]
+    lld: bool,
+    /// Use this thinweld instead of building one
+    #[arg(long, global = true, conflicts_with = "lld")]
+    linker: Option<PathBuf>,
     #[command(subcommand)]
     task: Task,
 }
@@ -27,25 +42,82 @@ enum Task {
     /// Install packages, and build the test SDK and the runner
     Setup,
     /// Compile the real programs to bitcode and to native objects
-    Programs {
-        /// Which ones; all by default
-        programs: Vec<Program>,
+    Programs { programs: Vec<Program> },
+    /// Build and run a small Objective-C program through `clang -fuse-ld=thinweld`
+    Demo,
+    /// Run every test
+    Test,
+    /// Run the end-to-end cases
+    Cases {
+        /// Part of the names of the cases to run, and other options of the test harness
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
     },
+    /// Check the real programs from bitcode, and with a random half of their objects native
+    Real(real::Options),
+    /// Compare link time and run time with other linkers
+    Bench(bench::Options),
+    /// Compare random programs with native builds
+    Csmith(csmith::Options),
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(repository(""));
+    command
+}
+
+impl Options {
+    /// The linker under test. `profile` is cargo's, and `folder` is where cargo puts its products.
+    fn linker(&self, profile: &str, folder: &str) -> Result<Linker> {
+        if self.lld {
+            return Ok(Linker::Lld);
+        }
+        if let Some(path) = &self.linker {
+            return Ok(Linker::Thinweld(std::path::absolute(path)?));
+        }
+        cargo().args(["build", "--package", "thinweld", "--bin", "thinweld", "--profile", profile]).show()?;
+        let this_profile = std::env::current_exe()?.with_file_name("");
+        Ok(Linker::Thinweld(this_profile.with_file_name(folder).join("thinweld")))
+    }
+
+    /// `cargo test`, with the environment that the harness of the cases reads.
+    fn cargo_test(&self, linker: &Linker) -> Command {
+        let mut command = cargo();
+        command.arg("test").env("THINWELD_ARCH", self.arch.name());
+        command.env("THINWELD_LINKER", if linker.is_thinweld() { linker.path() } else { linker.name().into() });
+        command
+    }
 }
 
 fn main() -> Result<()> {
-    let Options { arch, task } = Options::parse();
+    let options = Options::parse();
+    let architecture = options.arch;
     packages::install()?;
     sdk::build()?;
-    match task {
-        Task::Setup => runtime::build(),
-        Task::Programs { programs } => {
-            for form in [Form::Bitcode, Form::Native] {
-                for program in Program::chosen(&programs) {
-                    program.objects(arch, form)?;
-                }
-            }
-            Ok(())
+    runtime::build()?;
+    let development_linker = || options.linker("dev", "debug");
+    let release_linker = || options.linker("release", "release");
+    match &options.task {
+        Task::Setup => Ok(()),
+        Task::Programs { programs } => Program::chosen(programs).iter().try_for_each(|program| {
+            program.objects(architecture, Form::Bitcode)?;
+            program.objects(architecture, Form::Native).map(drop)
+        }),
+        Task::Demo => demo::run(architecture, &development_linker()?),
+        Task::Test => {
+            let linker = development_linker()?;
+            options.cargo_test(&linker).args(["--workspace", "--no-fail-fast", "--", "--quiet"]).show()?;
+            demo::run(architecture, &linker)?;
+            real::run(architecture, &linker, &real::Options::default())?;
+            csmith::run(architecture, &linker, &csmith::Options::quick())
         }
+        Task::Cases { arguments } => {
+            let mut command = options.cargo_test(&development_linker()?);
+            command.args(["--quiet", "--package", "thinweld-tests", "--test", "cases", "--"]).args(arguments).show()
+        }
+        Task::Real(real) => real::run(architecture, &development_linker()?, real),
+        Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
+        Task::Csmith(csmith) => csmith::run(architecture, &release_linker()?, csmith),
     }
 }

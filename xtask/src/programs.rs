@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use thinweld_tests::cache::{Fingerprint, cache, files_in, repository};
-use thinweld_tests::toolchain::Architecture;
+use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
+use thinweld_tests::process::CommandExt;
+use thinweld_tests::toolchain::{Architecture, Linker};
 
 use crate::compile::compile_all;
 use crate::packages::{SOURCE_CRATES, crate_sources};
@@ -39,6 +40,27 @@ impl Program {
     /// The programs that a command line asks for: all of them when it names none.
     pub fn chosen(named: &[Self]) -> &[Self] {
         if named.is_empty() { Self::value_variants() } else { named }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.recipe().name
+    }
+
+    /// What follows the objects on the linker's command line.
+    pub fn link_arguments(self) -> &'static [&'static str] {
+        if self == Self::Luau { &["-dead_strip", "-lc++", "-lSystem"] } else { &["-dead_strip", "-lSystem"] }
+    }
+
+    /// The program as lld links it. That takes long from bitcode, so it is kept.
+    pub fn reference(self, architecture: Architecture, form: Form) -> Result<PathBuf> {
+        let objects = self.objects(architecture, form)?;
+        let image = objects[0].with_file_name("").with_extension("lld");
+        make(&image, Fingerprint::of((Fingerprint::of_files(&objects)?, self.link_arguments())), |output| {
+            let mut command = Linker::Lld.command(architecture);
+            command.args(&objects).args(self.link_arguments()).arg("-o").arg(output).succeed()?;
+            Ok(())
+        })?;
+        Ok(image)
     }
 
     fn recipe(self) -> Recipe {

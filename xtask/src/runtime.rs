@@ -1,7 +1,6 @@
 //! The runner, and the system libraries that programs link with and run on.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -108,7 +107,7 @@ impl Library {
             command
         })?;
         let image = architecture.runtime_root().join(path);
-        make(&image, Fingerprint::of((contents(&objects)?, self.link_flags)), |output| {
+        make(&image, Fingerprint::of((Fingerprint::of_files(&objects)?, self.link_flags)), |output| {
             let mut command = Linker::Lld.command(architecture);
             command.args(["-dylib", "-dead_strip", "-fixup_chains", "-install_name", self.install_name]);
             command.args(&objects).args(self.link_flags).args(["-lSystem", "-o"]).arg(output).succeed()?;
@@ -120,7 +119,7 @@ impl Library {
     /// Describes the library's image for every architecture in text stubs, as a real SDK does.
     fn write_stubs(&self, images: &[PathBuf]) -> Result<()> {
         for stub in self.stubs {
-            make(&sdk().join(stub), contents(images)?, |output| {
+            make(&sdk().join(stub), Fingerprint::of_files(images)?, |output| {
                 let fat = output.with_extension("dylib");
                 Command::new(llvm_tool("llvm-lipo")).arg("-create").args(images).arg("-output").arg(&fat).succeed()?;
                 let mut command = Command::new(llvm_tool("llvm-readtapi"));
@@ -130,8 +129,4 @@ impl Library {
         }
         Ok(())
     }
-}
-
-fn contents(files: &[impl AsRef<Path>]) -> Result<Fingerprint> {
-    Ok(Fingerprint::of(files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?))
 }

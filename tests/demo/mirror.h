@@ -1,0 +1,7 @@
+#import <Foundation/Foundation.h>
+
+@interface NSString (Mirror)
+- (NSString *)mirrored;
+@end
+
+NSString *describe(NSString *word);

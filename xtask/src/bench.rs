@@ -1,0 +1,155 @@
+//! Links and runs the real programs with each linker in turn, and compares the best times.
+
+use std::fs;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use object::{Object, ObjectSection};
+use thinweld_tests::cache::repository;
+use thinweld_tests::toolchain::{Architecture, Linker};
+use wait4::Wait4;
+
+use crate::programs::{Form, Program};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Which programs; all by default
+    programs: Vec<Program>,
+    /// How often each linker links each program
+    #[arg(long, default_value = "3")]
+    links: std::num::NonZeroUsize,
+    /// How often each linked program runs
+    #[arg(long, default_value = "11")]
+    runs: std::num::NonZeroUsize,
+    /// Do not time lld's links, and run what it linked earlier
+    #[arg(long)]
+    skip_link: bool,
+    /// Run each program only once, on a small workload, to check its checksum
+    #[arg(long)]
+    skip_run: bool,
+    /// Link native objects instead of bitcode
+    #[arg(long)]
+    native: bool,
+    /// Apple's linker, to compare with as well; by default `ld64` if it is on PATH
+    #[arg(long)]
+    ld64: Option<PathBuf>,
+    /// More arguments for thinweld
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+const COLUMNS: [&str; 5] = ["link s", "CPU s", "peak MiB", "text KiB", "run s"];
+
+/// One linker's best figures for one program, in the order of `COLUMNS`. What was not measured is NaN.
+type Figures = [f64; 5];
+
+struct Usage {
+    wall_seconds: f64,
+    cpu_seconds: f64,
+    peak_bytes: f64,
+    printed: String,
+}
+
+fn measure(command: &mut Command) -> Result<Usage> {
+    let mut output = tempfile::tempfile()?;
+    command.stdout(output.try_clone()?);
+    let start = Instant::now();
+    let end = command.spawn()?.wait4()?;
+    let wall_seconds = start.elapsed().as_secs_f64();
+    ensure!(end.status.success(), "{:?} ended with {}", command.get_program(), end.status);
+    let mut printed = String::new();
+    output.rewind()?;
+    output.read_to_string(&mut printed)?;
+    let cpu_seconds = (end.rusage.utime + end.rusage.stime).as_secs_f64();
+    Ok(Usage { wall_seconds, cpu_seconds, peak_bytes: end.rusage.maxrss as f64, printed })
+}
+
+fn text_size(image: &Path) -> Result<f64> {
+    let bytes = fs::read(image)?;
+    Ok(object::File::parse(&*bytes)?.section_by_name("__text").map_or(0, |section| section.size()) as f64)
+}
+
+/// Gives figures for each of `linkers`, of which the first is under test and the second is lld.
+fn compare(
+    architecture: Architecture,
+    program: Program,
+    linkers: &[Linker],
+    options: &Options,
+) -> Result<Vec<Figures>> {
+    let form = if options.native { Form::Native } else { Form::Bitcode };
+    let objects = program.objects(architecture, form)?;
+    let folder = repository("target/bench");
+    fs::create_dir_all(&folder)?;
+    let mut images: Vec<_> =
+        linkers.iter().map(|linker| folder.join(program.name()).with_extension(linker.name())).collect();
+    if options.skip_link {
+        images[1] = program.reference(architecture, form)?;
+    }
+
+    let mut figures = vec![[f64::NAN; 5]; linkers.len()];
+    for _ in 0..options.links.get() {
+        for (index, linker) in linkers.iter().enumerate().filter(|(index, _)| *index != 1 || !options.skip_link) {
+            let mut command = linker.command(architecture);
+            command.args(&objects).args(program.link_arguments()).arg("-o").arg(&images[index]);
+            let usage = measure(command.args(options.arguments.iter().filter(|_| linker.is_thinweld())))?;
+            let measured = [usage.wall_seconds, usage.cpu_seconds, usage.peak_bytes / f64::from(1 << 20)];
+            figures[index].iter_mut().zip(measured).for_each(|(best, value)| *best = best.min(value));
+        }
+    }
+
+    for _ in 0..if options.skip_run { 1 } else { options.runs.get() } {
+        let mut checksums = Vec::new();
+        for (image, [.., text, run]) in images.iter().zip(&mut figures) {
+            let usage = measure(Command::new(architecture.runner()).arg(image).args(options.skip_run.then_some("1")))?;
+            *text = text_size(image)? / 1024.0;
+            if !options.skip_run {
+                *run = run.min(usage.cpu_seconds);
+            }
+            checksums.push(usage.printed);
+        }
+        let all_agree = checksums.iter().all(|checksum| checksum.starts_with("checksum") && *checksum == checksums[1]);
+        ensure!(all_agree, "the checksums of {} differ: {checksums:?}", program.name());
+    }
+    Ok(figures)
+}
+
+fn print_row(program: &str, label: &str, figures: Figures, unit: &str) {
+    let cell = |value: f64| if value.is_nan() { "-".into() } else { format!("{value:.3}{unit}") };
+    println!("{program:<8}{label:<10}{}", figures.map(|value| format!("{:>11}", cell(value))).concat());
+}
+
+/// The link's columns say how many times less thinweld needs, and the program's how many times more.
+fn ratios(ours: Figures, peer: Figures) -> Figures {
+    std::array::from_fn(|column| if column < 3 { peer[column] / ours[column] } else { ours[column] / peer[column] })
+}
+
+pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Result<()> {
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let installed = || std::env::split_paths(&search_path).map(|folder| folder.join("ld64")).find(|path| path.exists());
+    let mut linkers = vec![linker.clone(), Linker::Lld];
+    linkers.extend(options.ld64.clone().or_else(installed).map(Linker::Ld64));
+
+    println!("{:18}{}", "", COLUMNS.map(|name| format!("{name:>11}")).concat());
+    let programs = Program::chosen(&options.programs);
+    let mut means = vec![[1.0; 5]; linkers.len()];
+    for &program in programs {
+        let figures = compare(architecture, program, &linkers, options)?;
+        for (linker, &figures) in linkers.iter().zip(&figures) {
+            print_row(program.name(), linker.name(), figures, "");
+        }
+        for peer in 1..linkers.len() {
+            let ratios = ratios(figures[0], figures[peer]);
+            print_row(program.name(), &format!("vs {}", linkers[peer].name()), ratios, "x");
+            let share = 1.0 / programs.len() as f64;
+            means[peer].iter_mut().zip(ratios).for_each(|(mean, ratio)| *mean *= ratio.powf(share));
+        }
+    }
+    for (peer, mean) in linkers.iter().zip(means).skip(1) {
+        print_row("geomean", &format!("vs {}", peer.name()), mean, "x");
+    }
+    println!("Ratios: peer / thinweld for the link, its CPU time and memory; thinweld / peer for text and run time.");
+    Ok(())
+}
