@@ -87,7 +87,12 @@ impl Recipe {
             let native = output.with_file_name("native");
             let mut clang = Command::new(llvm_tool("clang"));
             clang.arg("-include").arg(repository("tests/programs/csmith_time_limit.h"));
-            clang.current_dir(output).args(C_FLAGS).args(["-O0", "-fuse-ld=lld", "program.c", "-o"]).arg(&native).succeed()?;
+            clang
+                .current_dir(output)
+                .args(C_FLAGS)
+                .args(["-O0", "-fuse-ld=lld", "program.c", "-o"])
+                .arg(&native)
+                .succeed()?;
             let run = Command::new(native).capture()?;
             if run.status.success() {
                 fs::write(output.join("expected"), run.stdout)?;

@@ -18,6 +18,8 @@ struct Library {
     /// Where the SDK has text stubs for it.
     stubs: &'static [&'static str],
     sources: Vec<PathBuf>,
+    /// Has a folder of further sources for each architecture.
+    by_architecture: Option<PathBuf>,
     headers: Fingerprint,
     flags: Vec<String>,
     link_flags: &'static [&'static str],
@@ -25,7 +27,7 @@ struct Library {
 
 pub fn build() -> Result<()> {
     Architecture::ALL.iter().try_for_each(|&architecture| build_runner(architecture))?;
-    for library in cxx_libraries()? {
+    for library in cxx_libraries()?.into_iter().chain(objective_c_libraries()?) {
         let images: Result<Vec<_>> = Architecture::ALL.iter().map(|&architecture| library.link(architecture)).collect();
         library.write_stubs(&images?)?;
     }
@@ -68,6 +70,7 @@ fn cxx_libraries() -> Result<[Library; 3]> {
             install_name: "/usr/lib/system/libunwind.dylib",
             stubs: &[],
             sources: sources(&["libunwind/src"], &[])?,
+            by_architecture: None,
             headers,
             flags: flags(&["-O2", "-D_LIBUNWIND_IS_NATIVE_ONLY", "-fno-exceptions", "-fno-rtti", "-funwind-tables"]),
             link_flags: &[],
@@ -76,6 +79,7 @@ fn cxx_libraries() -> Result<[Library; 3]> {
             install_name: "/usr/lib/libc++abi.dylib",
             stubs: &["usr/lib/libc++abi.tbd"],
             sources: sources(&["libcxxabi/src"], &["cxa_noexception.cpp", "cxa_thread_atexit.cpp"])?,
+            by_architecture: None,
             headers,
             flags: flags(&["-O1", "-D_LIBCXXABI_BUILDING_LIBRARY", "-D_LIBCPP_BUILDING_LIBRARY"]),
             link_flags: &[],
@@ -84,6 +88,7 @@ fn cxx_libraries() -> Result<[Library; 3]> {
             install_name: "/usr/lib/libc++.1.dylib",
             stubs: &["usr/lib/libc++.tbd", "usr/lib/libc++.1.tbd"],
             sources: sources(&["libcxx/src", "libcxx/src/ryu"], &["new.cpp"])?,
+            by_architecture: None,
             headers,
             flags: flags(&[
                 "-O1",
@@ -97,11 +102,47 @@ fn cxx_libraries() -> Result<[Library; 3]> {
     ])
 }
 
+/// Our own libobjc and Foundation.
+fn objective_c_libraries() -> Result<[Library; 2]> {
+    let (objc, foundation) = (repository("tests/objc"), repository("tests/foundation"));
+    let headers = Fingerprint::of((Fingerprint::of_path(&repository("tests/sdk"))?, headers_fingerprint()?));
+    let flags = |extra: &[&str]| ["-O2", "-Wall", "-Werror"].iter().chain(extra).map(|flag| flag.to_string()).collect();
+    Ok([
+        Library {
+            install_name: "/usr/lib/libobjc.A.dylib",
+            stubs: &["usr/lib/libobjc.tbd", "usr/lib/libobjc.A.tbd"],
+            sources: files_in(&objc, &["c", "m"])?,
+            by_architecture: Some(objc.clone()),
+            headers: Fingerprint::of((headers, std::fs::read(objc.join("internal.h"))?)),
+            flags: flags(&["-std=gnu23", "-fvisibility=hidden"]),
+            link_flags: &["-lc++abi"],
+        },
+        Library {
+            install_name: "/System/Library/Frameworks/Foundation.framework/Versions/C/Foundation",
+            stubs: &["System/Library/Frameworks/Foundation.framework/Foundation.tbd"],
+            sources: files_in(&foundation, &["m"])?,
+            by_architecture: None,
+            headers,
+            flags: flags(&["-fobjc-arc"]),
+            link_flags: &[
+                "-reexport-lobjc",
+                "-alias",
+                "_OBJC_CLASS_$_NSConstantString",
+                "___CFConstantStringClassReference",
+            ],
+        },
+    ])
+}
+
 impl Library {
     fn link(&self, architecture: Architecture) -> Result<PathBuf> {
         let path = self.install_name.trim_start_matches('/');
         let folder = cache(format!("objects/{architecture}")).join(path);
-        let objects = compile_all(&self.sources, &folder, self.headers, |source| {
+        let mut sources = self.sources.clone();
+        if let Some(parent) = &self.by_architecture {
+            sources.extend(files_in(&parent.join(architecture.name()), &["c", "S"])?);
+        }
+        let objects = compile_all(&sources, &folder, self.headers, |source| {
             let mut command = architecture.clang();
             command.args(&self.flags).args((source.extension() == Some("cpp".as_ref())).then_some("-std=c++23"));
             command

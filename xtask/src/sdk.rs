@@ -31,6 +31,9 @@ pub fn build() -> Result<()> {
         let config = fs::read_to_string(cxx.join("__config"))?;
         Ok(fs::write(cxx.join("__config"), format!("#include <__config_site>\n{config}"))?)
     })?;
+    let foundation = repository("tests/sdk/Foundation");
+    let headers = sdk().join("System/Library/Frameworks/Foundation.framework/Headers");
+    make(&headers, Fingerprint::of_path(&foundation)?, |output| copy_tree(&foundation, output))?;
     make(&sdk().join("SDKSettings.json"), Fingerprint::of(SETTINGS), |output| Ok(fs::write(output, SETTINGS)?))?;
     for name in ["System", "System.B", "c", "dl", "m", "pthread"] {
         make(&sdk().join(format!("usr/lib/lib{name}.tbd")), Fingerprint::of(ZIG_WHEEL), |output| {
