@@ -246,6 +246,23 @@ impl Function {
         self.intern(instruction.with_payload(0, symbol.as_u32()).with_immediate(offset as u64))
     }
 
+    pub fn block_address(&mut self, function: SymbolId, label: u32) -> Value {
+        let instruction = Instruction::new(Opcode::BlockAddress, Type::POINTER, &[]);
+        self.intern(instruction.with_payload(0, function.as_u32()).with_payload(1, label))
+    }
+
+    /// Gives the callee that stands for the assembly.
+    pub fn add_assembly(&mut self, assembly: Arc<InlineAssembly>) -> Value {
+        let index = self.assembly.len() as u32;
+        self.assembly.push(assembly);
+        self.intern(Instruction::new(Opcode::Assembly, Type::POINTER, &[]).with_payload(0, index))
+    }
+
+    pub fn landing_pad(&mut self, pad: LandingPad) -> Instruction {
+        self.landing_pads.push(pad);
+        Instruction::new(Opcode::LandingPad, Type::TUPLE, &[]).with_payload(0, self.landing_pads.len() as u32 - 1)
+    }
+
     /// Adds a slot and gives its address.
     pub fn add_slot(&mut self, data: SlotData) -> Value {
         let slot = self.slots.push(data);

@@ -17,7 +17,9 @@ mod instruction;
 pub mod integer;
 mod opcode;
 pub mod runtime;
+pub mod text;
 mod types;
+mod verify;
 
 pub use attributes::*;
 pub use function::*;
@@ -25,3 +27,4 @@ pub use global::*;
 pub use instruction::*;
 pub use opcode::*;
 pub use types::*;
+pub use verify::verify;

@@ -14,6 +14,7 @@ runtime_symbols! {
     MEMCPY "memcpy",
     MEMMOVE "memmove",
     MEMSET "memset",
+    MEMSET_PATTERN "memset_pattern16",
     MEMCMP "memcmp",
     STRLEN "strlen",
     MALLOC "malloc",

@@ -1,8 +1,9 @@
 //! The ThinLTO engine of thinweld: bitcode and symbol resolutions in, Mach-O objects out.
 
 mod interface;
+mod text;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 pub use interface::*;
 
 /// Functions that code generation may call although no symbol table mentions them.
@@ -44,8 +45,8 @@ pub fn compile(_inputs: &[Input], _options: &Options) -> Result<Output> {
 }
 
 /// The module as IR text, for `thinweld-lto dump`.
-pub fn dump(name: &str, _data: &[u8]) -> Result<String> {
-    bail!("{name}: bitcode cannot be read yet")
+pub fn dump(name: &str, data: &[u8]) -> Result<String> {
+    Ok(text::decode(data).with_context(|| name.to_owned())?.to_string())
 }
 
 /// Runs the named passes, or the whole pipeline when there are none, over bitcode or IR text, for `thinweld-lto opt`.

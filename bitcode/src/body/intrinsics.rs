@@ -1,0 +1,266 @@
+//! LLVM's intrinsics: what each name means, and those that are one of our instructions or nothing at all.
+
+use super::Decoder;
+use super::calls::Call;
+use super::values::{Operand, Parts};
+use crate::{Global, GlobalKind, OrDamaged};
+use anyhow::Result;
+use smallvec::smallvec;
+use thinweld_ir::{Access, Flags, Instruction, Math, Opcode, Overflow, Predicate, SymbolId, Type, Value, runtime};
+
+#[derive(Clone, Copy)]
+pub enum Intrinsic {
+    /// An opcode and its detail. The operands are the first arguments.
+    Plain(Opcode, u16),
+    /// Like `Plain`, and the second argument says whether zero gives poison.
+    CountZeros(Opcode),
+    WithOverflow(Overflow),
+    Memory(Opcode),
+    Lifetime(Opcode),
+    /// The argument is a constant for the detail.
+    Frame(Opcode),
+    Assume,
+    Prefetch,
+    ThreadLocal,
+    /// Gives its first argument.
+    Identity,
+    /// Does nothing, and gives this constant if it has a result.
+    Constant(u64),
+    ObjectSize,
+    ArcUse,
+    /// Stands for a call to this function of the Objective-C runtime.
+    Arc(SymbolId),
+    Expansion(Expansion),
+    Unknown,
+}
+
+/// Intrinsics that take several instructions.
+#[derive(Clone, Copy)]
+pub enum Expansion {
+    PointerMask,
+    /// Gives -1, 0 or 1. The predicate is "greater".
+    ThreeWay(Predicate),
+    LoadRelative,
+    /// An opcode and its detail, applied across the lanes.
+    Reduce(Opcode, u16),
+    /// A minimum or maximum that passes a NaN on and orders zeros.
+    Extreme {
+        is_maximum: bool,
+    },
+    IntegerPower,
+    SplitExponent,
+    SplitFraction,
+    SineAndCosine,
+    FillPattern,
+}
+
+/// Whether a piece of a name spells a type, such as `p0`, `i64` or `v4f32`.
+fn is_type_suffix(piece: &str) -> bool {
+    let rest = piece.strip_prefix("bf").or_else(|| piece.strip_prefix(['p', 'i', 'f', 'v', 'a']));
+    rest.is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+impl Intrinsic {
+    pub fn of(global: &Global) -> Option<Intrinsic> {
+        let name = global.name.strip_prefix(b"llvm.").filter(|_| global.kind == GlobalKind::Function)?;
+        let mut name = str::from_utf8(name).unwrap_or_default();
+        while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, last)| is_type_suffix(last)) {
+            name = stem;
+        }
+        Some(Intrinsic::named(name).unwrap_or(Intrinsic::Unknown))
+    }
+
+    pub fn runtime_symbol(self) -> Option<SymbolId> {
+        if let Intrinsic::Arc(symbol) = self { Some(symbol) } else { None }
+    }
+
+    fn named(name: &str) -> Option<Intrinsic> {
+        use Intrinsic::*;
+        let plain = |opcode| Plain(opcode, 0);
+        Some(match name {
+            "abs" => plain(Opcode::Absolute),
+            "smin" | "smax" | "umin" | "umax" | "ctpop" | "bswap" | "bitreverse" | "fshl" | "fshr" | "fmuladd"
+            | "fma" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" | "fptosi.sat" | "fptoui.sat" | "va_start"
+            | "va_copy" => plain(Opcode::from_name(&name.replace('.', "_"))?),
+            "stacksave" => plain(Opcode::StackSave),
+            "stackrestore" => plain(Opcode::StackRestore),
+            "eh.typeid.for" => plain(Opcode::ExceptionTypeId),
+            "trap" | "ubsantrap" => plain(Opcode::Trap),
+            "debugtrap" => Plain(Opcode::Trap, 1),
+            "is.fpclass" => plain(Opcode::FloatClass),
+            "minnum" | "minimumnum" => math(Math::Minimum),
+            "maxnum" | "maximumnum" => math(Math::Maximum),
+            "exp10" => math(Math::Exponential10),
+            // Code that is not `strictfp` runs in the default rounding mode.
+            "roundeven" => math(Math::NearbyInteger),
+            "ctlz" => CountZeros(Opcode::CountLeadingZeros),
+            "cttz" => CountZeros(Opcode::CountTrailingZeros),
+            "memcpy" | "memcpy.inline" => Memory(Opcode::MemoryCopy),
+            "memmove" => Memory(Opcode::MemoryMove),
+            "memset" | "memset.inline" => Memory(Opcode::MemorySet),
+            "lifetime.start" => Lifetime(Opcode::LifetimeStart),
+            "lifetime.end" => Lifetime(Opcode::LifetimeEnd),
+            "frameaddress" => Frame(Opcode::FrameAddress),
+            "returnaddress" => Frame(Opcode::ReturnAddress),
+            "assume" => Assume,
+            "prefetch" => Prefetch,
+            "threadlocal.address" => ThreadLocal,
+            "objectsize" => ObjectSize,
+            "expect"
+            | "expect.with.probability"
+            | "launder.invariant.group"
+            | "strip.invariant.group"
+            | "ssa.copy"
+            | "annotation"
+            | "ptr.annotation"
+            | "objc.retainedObject"
+            | "objc.unretainedObject"
+            | "objc.unretainedPointer" => Identity,
+            "is.constant"
+            | "invariant.start"
+            | "invariant.end"
+            | "experimental.noalias.scope.decl"
+            | "va_end"
+            | "donothing"
+            | "sideeffect"
+            | "var.annotation"
+            | "fake.use"
+            | "pseudoprobe"
+            | "dbg.declare"
+            | "dbg.value"
+            | "dbg.assign"
+            | "dbg.label" => Constant(0),
+            "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
+            "objc.clang.arc.use" | "objc.clang.arc.noop.use" => ArcUse,
+            "objc.retain.autorelease" => Arc(runtime::OBJC_RETAIN_AUTORELEASE),
+            _ if name.starts_with("objc.") => Arc(runtime::find(&name.replace('.', "_"))?),
+            _ => match name.strip_suffix(".with.overflow") {
+                Some(operation) => WithOverflow(Overflow::from_name(operation)?),
+                None => Math::from_name(name).map(math).or_else(|| self::Expansion::named(name).map(Expansion))?,
+            },
+        })
+    }
+}
+
+fn math(function: Math) -> Intrinsic {
+    let is_binary = function as u8 >= Math::CopySign as u8;
+    Intrinsic::Plain(if is_binary { Opcode::MathBinary } else { Opcode::MathUnary }, function as u16)
+}
+
+impl Expansion {
+    fn named(name: &str) -> Option<Expansion> {
+        Some(match name {
+            "ptrmask" => Expansion::PointerMask,
+            "scmp" => Expansion::ThreeWay(Predicate::SignedGreater),
+            "ucmp" => Expansion::ThreeWay(Predicate::UnsignedGreater),
+            "load.relative" => Expansion::LoadRelative,
+            "minimum" | "maximum" => Expansion::Extreme { is_maximum: name == "maximum" },
+            "powi" => Expansion::IntegerPower,
+            "frexp" => Expansion::SplitExponent,
+            "modf" => Expansion::SplitFraction,
+            "sincos" => Expansion::SineAndCosine,
+            "experimental.memset.pattern" => Expansion::FillPattern,
+            _ => match name.strip_prefix("vector.reduce.")? {
+                "fmin" => Expansion::Reduce(Opcode::MathBinary, Math::Minimum as u16),
+                "fmax" => Expansion::Reduce(Opcode::MathBinary, Math::Maximum as u16),
+                operation => {
+                    Expansion::Reduce(Opcode::from_name(operation).filter(|opcode| opcode.is_commutative())?, 0)
+                }
+            },
+        })
+    }
+}
+
+impl Call {
+    fn argument(&self, index: usize) -> Result<Operand> {
+        self.arguments.get(index).copied().or_damaged("an argument is missing")
+    }
+}
+
+impl Decoder<'_> {
+    /// The first `count` arguments.
+    pub(super) fn arguments(&mut self, call: &Call, count: usize) -> Result<Parts> {
+        (0..count).map(|index| self.scalar(call.argument(index)?)).collect()
+    }
+
+    fn immediate(&self, call: &Call, index: usize) -> Result<i64> {
+        self.constants().integer(call.argument(index)?.id).or_damaged("an argument is not constant")
+    }
+
+    /// Emits an intrinsic and gives its results.
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, call: &Call) -> Result<Parts> {
+        let results = self.leaf_types(self.value_type(call.result))?;
+        let ty = results.first().copied().unwrap_or(Type::VOID);
+        let instruction = match intrinsic {
+            Intrinsic::Plain(opcode, detail) => {
+                let operands = self.arguments(call, opcode.operand_count().unwrap_or(0))?;
+                let detail =
+                    if opcode == Opcode::FloatClass { self.immediate(call, 1)? as u16 & 0x3ff } else { detail };
+                Instruction::new(opcode, ty, &operands).with_detail(detail).with_flags(call.flags)
+            }
+            Intrinsic::CountZeros(opcode) => {
+                let flags = if self.immediate(call, 1)? != 0 { Flags::ZERO_IS_POISON } else { Flags::empty() };
+                Instruction::new(opcode, ty, &self.arguments(call, 1)?).with_flags(flags)
+            }
+            Intrinsic::WithOverflow(operation) => {
+                let instruction = Instruction::new(Opcode::WithOverflow, Type::TUPLE, &self.arguments(call, 2)?);
+                let tuple = self.emit(instruction.with_detail(operation as u16));
+                return Ok(self.project(tuple, results));
+            }
+            Intrinsic::Memory(opcode) => {
+                let mut operands = self.arguments(call, 3)?;
+                operands[2] = self.resize(operands[2], Type::I64, Opcode::ZeroExtend);
+                let pointers = if opcode == Opcode::MemorySet { 1 } else { 2 };
+                let access = Access::plain(self.argument_alignment(call, pointers)?);
+                let flags = if self.immediate(call, 3)? != 0 { Flags::VOLATILE } else { Flags::empty() };
+                Instruction::new(opcode, ty, &operands).with_detail(access.detail()).with_flags(flags)
+            }
+            Intrinsic::Lifetime(opcode) => {
+                // Before LLVM 22, a size comes first.
+                let address = self.scalar(call.argument(call.arguments.len().saturating_sub(1))?)?;
+                if self.function[address].opcode != Opcode::StackSlot {
+                    let is_no_slot =
+                        matches!(self.function[address].opcode, Opcode::Undefined | Opcode::DynamicAllocate);
+                    self.has_unclear_lifetimes |= !is_no_slot;
+                    return Ok(Parts::new());
+                }
+                Instruction::new(opcode, ty, &[address])
+            }
+            Intrinsic::Frame(opcode) => Instruction::new(opcode, ty, &[]).with_detail(self.immediate(call, 0)? as u16),
+            Intrinsic::Assume if self.immediate_is_set(call) => return Ok(Parts::new()),
+            Intrinsic::Assume => Instruction::new(Opcode::Assume, ty, &self.arguments(call, 1)?),
+            Intrinsic::Prefetch => {
+                let detail = self.immediate(call, 2)? & 3 | (self.immediate(call, 1)? & 1) << 2;
+                Instruction::new(Opcode::Prefetch, ty, &self.arguments(call, 1)?).with_detail(detail as u16)
+            }
+            Intrinsic::ThreadLocal => match self.constants().global(call.argument(0)?.id) {
+                Some(global) => {
+                    let descriptor = self.function.symbol_address(self.symbols[global], 0);
+                    Instruction::new(Opcode::ThreadLocalAddress, ty, &[descriptor])
+                }
+                None => return self.arguments(call, 1),
+            },
+            Intrinsic::Identity => return self.parts(call.argument(0)?),
+            Intrinsic::Constant(bits) => return Ok(results.iter().map(|&ty| self.function.splat(ty, bits)).collect()),
+            Intrinsic::ObjectSize => {
+                let wants_minimum = self.immediate(call, 1)? != 0;
+                return Ok(results
+                    .iter()
+                    .map(|&ty| self.function.splat(ty, if wants_minimum { 0 } else { u64::MAX }))
+                    .collect());
+            }
+            Intrinsic::ArcUse => {
+                let operands = self.arguments(call, call.arguments.len())?;
+                self.function.with_list(Opcode::ArcUse, Type::VOID, operands)
+            }
+            Intrinsic::Expansion(expansion) => return self.expand(expansion, call, ty),
+            Intrinsic::Arc(_) | Intrinsic::Unknown => return Ok(Parts::new()),
+        };
+        let value: Value = self.emit(instruction);
+        Ok(smallvec![value])
+    }
+
+    fn immediate_is_set(&self, call: &Call) -> bool {
+        call.arguments.first().and_then(|first| self.constants().integer(first.id)).is_some_and(|bits| bits != 0)
+    }
+}

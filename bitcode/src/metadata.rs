@@ -1,0 +1,179 @@
+//! The metadata that we use: plain nodes, strings and constants. Debug information only takes up its numbers.
+
+use crate::OrDamaged;
+use crate::bitstream::{Bits, Fields, Reader, text};
+use crate::constants::Constants;
+use anyhow::Result;
+use smallvec::SmallVec;
+use std::ops::Range;
+use thinweld_ir::AliasTag;
+use twox_hash::XxHash3_64;
+
+/// Deeper nesting than this loses its alias tag.
+const STEP_LIMIT: usize = 64;
+/// The operand that names nothing.
+const NULL: u32 = u32::MAX;
+
+enum Entry<'data> {
+    String(&'data [u8]),
+    /// A constant, by its value number.
+    Value(u32),
+    Node(Range<u32>),
+    Other,
+}
+
+/// The metadata of a module or of one function.
+#[derive(Default)]
+pub struct Table<'data> {
+    first: u32,
+    entries: Vec<Entry<'data>>,
+    operands: Vec<u32>,
+    named: Vec<(String, Vec<u32>)>,
+}
+
+impl<'data> Table<'data> {
+    /// For a function, whose numbers follow the module's.
+    pub fn after(module: &Table) -> Self {
+        Table { first: module.len() as u32, ..Table::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn read(&mut self, mut reader: Reader<'_, 'data>, record: &mut Vec<u64>) -> Result<()> {
+        let mut name = String::new();
+        while let Some(code) = reader.next_record(record)? {
+            let mut fields = Fields(record);
+            match code {
+                2 => self.entries.push(Entry::Value(fields.take(2)?[1] as u32)),
+                3 | 5 => {
+                    let start = self.operands.len() as u32;
+                    self.operands.extend(record.iter().map(|&operand| (operand as u32).wrapping_sub(1)));
+                    self.entries.push(Entry::Node(start..self.operands.len() as u32));
+                }
+                4 => name = text(record),
+                10 => self.named.push((std::mem::take(&mut name), record.iter().map(|&id| id as u32).collect())),
+                35 => {
+                    let (count, offset) = (fields.next()?, fields.next()? as usize);
+                    let (lengths, mut rest) =
+                        reader.blob.split_at_checked(offset).or_damaged("strings are cut short")?;
+                    (count <= offset as u64 * 2).or_damaged("strings are cut short")?;
+                    let mut lengths = Bits::new(lengths);
+                    for _ in 0..count {
+                        let string = rest.split_off(..lengths.variable(6) as usize);
+                        self.entries.push(Entry::String(string.or_damaged("strings are cut short")?));
+                    }
+                }
+                // Kinds, attachments and the index take no number.
+                6 | 11 | 36 | 38 | 39 => {}
+                _ => self.entries.push(Entry::Other),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn named(&self, name: &str) -> &[u32] {
+        self.named.iter().find(|entry| entry.0 == name).map_or(&[], |entry| &entry.1)
+    }
+
+    fn entry(&self, id: u32) -> Option<&Entry<'data>> {
+        self.entries.get(id.checked_sub(self.first)? as usize)
+    }
+
+    /// Empty for anything but a plain node.
+    pub fn node(&self, id: u32) -> &[u32] {
+        match self.entry(id) {
+            Some(Entry::Node(range)) => &self.operands[range.start as usize..range.end as usize],
+            _ => &[],
+        }
+    }
+
+    pub fn string(&self, id: u32) -> Option<&'data [u8]> {
+        if let Entry::String(string) = self.entry(id)? { Some(string) } else { None }
+    }
+
+    pub fn integer(&self, id: u32, constants: Constants) -> Option<i64> {
+        if let Entry::Value(value) = self.entry(id)? { constants.integer(*value) } else { None }
+    }
+
+    /// A hash of each entry's structure. `earlier` are those of the module, for a function's table.
+    /// Nodes without cycles are written after their operands.
+    pub fn hashes(&self, earlier: &[u64], constants: Constants) -> Vec<u64> {
+        let (mut hashes, mut bytes) = (Vec::with_capacity(self.len()), Vec::new());
+        for (entry, id) in self.entries.iter().zip(self.first..) {
+            hashes.push(match entry {
+                Entry::String(string) => XxHash3_64::oneshot(string),
+                Entry::Value(value) => constants.integer(*value).unwrap_or(0) as u64,
+                Entry::Node(_) => {
+                    bytes.clear();
+                    for &operand in self.node(id) {
+                        let hash =
+                            earlier.get(operand as usize).or_else(|| hashes.get(operand as usize - earlier.len()));
+                        bytes.extend(hash.map_or([0; 8], |hash: &u64| hash.to_le_bytes()));
+                    }
+                    XxHash3_64::oneshot_with_seed(1, &bytes)
+                }
+                Entry::Other => 0,
+            });
+        }
+        hashes
+    }
+}
+
+/// All metadata that a function can name: the module's, then its own, each with its [`Table::hashes`].
+pub struct Metadata<'a> {
+    pub tables: [(&'a Table<'a>, &'a [u64]); 2],
+    pub constants: Constants<'a>,
+}
+
+impl<'a> Metadata<'a> {
+    fn table(&self, id: u32) -> (&'a Table<'a>, &'a [u64]) {
+        self.tables[usize::from(id >= self.tables[1].0.first)]
+    }
+
+    fn node(&self, id: u32) -> &'a [u32] {
+        self.table(id).0.node(id)
+    }
+
+    fn string(&self, id: u32) -> Option<&'a [u8]> {
+        self.table(id).0.string(id)
+    }
+
+    fn integer(&self, id: u32) -> Option<u64> {
+        self.table(id).0.integer(id, self.constants).map(|integer| integer as u64)
+    }
+
+    pub fn branch_weights(&self, id: u32) -> Option<SmallVec<[u32; 4]>> {
+        let (&kind, operands) = self.node(id).split_first()?;
+        (self.string(kind)? == b"branch_weights").then_some(())?;
+        let weights = operands.iter().skip_while(|&&operand| self.string(operand).is_some());
+        weights.map(|&weight| Some(self.integer(weight)? as u32)).collect()
+    }
+
+    /// A tag is a base type, an access type and an offset. A type is a name, then pairs of a member's type and offset;
+    /// a scalar's one member is its parent, and the root has none.
+    pub fn alias_tag(&self, id: u32) -> Option<AliasTag> {
+        let &[mut ty, access, offset, ..] = self.node(id) else { return None };
+        let mut offset = self.integer(offset)?;
+        let (mut steps, mut reaches_access) = (SmallVec::<[(u64, u64); 8]>::new(), false);
+        while ty != NULL && steps.len() < STEP_LIMIT {
+            let (&name, members) = self.node(ty).split_first()?;
+            self.string(name)?;
+            let (table, hashes) = self.table(ty);
+            steps.push((hashes[(ty - table.first) as usize], offset));
+            reaches_access |= ty == access && offset == 0;
+            (ty, offset) = match *members {
+                [] => (NULL, 0),
+                [parent] => (parent, offset),
+                _ => {
+                    let pairs = members.as_chunks::<2>().0;
+                    let after = pairs.partition_point(|pair| self.integer(pair[1]) <= Some(offset));
+                    let [member, start] = pairs[after.checked_sub(1)?];
+                    (member, offset.checked_sub(self.integer(start)?)?)
+                }
+            };
+        }
+        (ty == NULL && reaches_access).then(|| AliasTag(steps[..].into()))
+    }
+}

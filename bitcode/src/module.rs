@@ -1,0 +1,341 @@
+//! A bitcode file with one module.
+
+use crate::attributes::AttributeLists;
+use crate::bitstream::{BlockInfo, Entry, Reader, Span, text};
+use crate::body::Intrinsic;
+use crate::constants::{Address, Constants, Pool};
+use crate::metadata::Table;
+use crate::types::{Shape, Types};
+use crate::{Global, GlobalId, GlobalKind, MAGIC, OrDamaged, WRAPPER_MAGIC, damaged, unsupported};
+use anyhow::{Result, anyhow, ensure};
+use cranelift_entity::PrimaryMap;
+use std::sync::OnceLock;
+use thinweld_ir::{AliasTag, Attributes, Data, Function, Place, SymbolId};
+
+/// LLVM's numbers for kinds of blocks.
+pub(crate) mod block {
+    pub const INFO: u64 = 0;
+    pub const MODULE: u64 = 8;
+    pub const ATTRIBUTE_LISTS: u64 = 9;
+    pub const ATTRIBUTE_GROUPS: u64 = 10;
+    pub const CONSTANTS: u64 = 11;
+    pub const FUNCTION: u64 = 12;
+    pub const IDENTIFICATION: u64 = 13;
+    pub const METADATA: u64 = 15;
+    pub const ATTACHMENTS: u64 = 16;
+    pub const TYPES: u64 = 17;
+    pub const THIN_SUMMARY: u64 = 20;
+    pub const BUNDLE_TAGS: u64 = 21;
+    pub const STRINGS: u64 = 23;
+    pub const FULL_SUMMARY: u64 = 24;
+    pub const SYMBOL_TABLE: u64 = 25;
+}
+
+#[derive(Default)]
+pub struct Module<'data> {
+    /// The compiler that wrote it, such as `LLVM22.1.8`.
+    pub producer: String,
+    pub triple: String,
+    pub globals: PrimaryMap<GlobalId, Global<'data>>,
+    /// The section specifiers that globals name.
+    pub sections: Vec<String>,
+    /// The SHA-1 of the module, which ThinLTO bitcode carries.
+    pub hash: Option<[u32; 5]>,
+    /// The bitcode without its wrapper.
+    pub bytes: &'data [u8],
+    has_assembly: bool,
+    pub(crate) strings: &'data [u8],
+    pub(crate) symbol_table: &'data [u8],
+    pub(crate) metadata: Table<'data>,
+    info: BlockInfo,
+    /// All inner blocks but functions.
+    blocks: Vec<Span>,
+    tables: OnceLock<Result<Tables, String>>,
+}
+
+/// What bodies and variables refer to, and symbol resolution has no use for.
+pub(crate) struct Tables {
+    pub types: Types,
+    pub attributes: AttributeLists,
+    pub constants: Pool,
+    pub bundle_tags: Vec<String>,
+    pub intrinsics: PrimaryMap<GlobalId, Option<Intrinsic>>,
+    pub metadata_hashes: Vec<u64>,
+    /// By metadata number.
+    pub alias_tags: Vec<OnceLock<Option<AliasTag>>>,
+}
+
+impl Tables {
+    fn constants(&self) -> Constants<'_> {
+        Constants { types: &self.types, module: &self.constants, function: &self.constants }
+    }
+}
+
+/// What a variable's type says about its place in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// Zero if the type is opaque.
+    pub size: u64,
+    pub alignment_log2: u8,
+    /// For an array of integers, the size of one.
+    pub character_size: Option<u64>,
+}
+
+impl<'data> Module<'data> {
+    pub fn parse(file: &'data [u8]) -> Result<Self> {
+        let bytes = without_wrapper(file)?;
+        let mut module = Module { bytes, ..Module::default() };
+        let (none, mut record, mut contents) = (BlockInfo::default(), Vec::new(), None);
+        let mut reader = Reader::open(bytes, Span::file(bytes), &none);
+        // Archivers leave padding after the last block.
+        while reader.remaining_bytes() > 8
+            && let Entry::Block(span) = reader.next(&mut record)?
+        {
+            let mut inner = Reader::open(bytes, span, &none);
+            match span.id {
+                block::MODULE if contents.is_some() => return Err(unsupported("a file with several modules")),
+                block::MODULE => contents = Some(span),
+                block::IDENTIFICATION => {
+                    while let Some(code) = inner.next_record(&mut record)? {
+                        match (code, &record[..]) {
+                            (1, producer) => module.producer = text(producer),
+                            (2, [epoch]) if *epoch > 0 => {
+                                return Err(unsupported(format_args!("bitcode from {}", module.producer)));
+                            }
+                            _ => {}
+                        }
+                    }
+                }
+                block::STRINGS if inner.next_record(&mut record)?.is_some() => module.strings = inner.blob,
+                block::SYMBOL_TABLE if inner.next_record(&mut record)?.is_some() => module.symbol_table = inner.blob,
+                _ => {}
+            }
+        }
+        module.read_contents(Reader::open(bytes, contents.or_damaged("there is no module")?, &none), &mut record)?;
+        let mut metadata = Table::default();
+        if let Some(reader) = module.find(block::METADATA) {
+            metadata.read(reader, &mut record)?;
+        }
+        Ok(Module { metadata, ..module })
+    }
+
+    fn read_contents(&mut self, mut reader: Reader, record: &mut Vec<u64>) -> Result<()> {
+        let mut bodies = Vec::new();
+        loop {
+            let kind = match reader.next(record)? {
+                Entry::End => break,
+                Entry::Record(7) => GlobalKind::Variable,
+                Entry::Record(8) => GlobalKind::Function,
+                Entry::Record(14) => GlobalKind::Alias,
+                Entry::Record(code) => {
+                    match code {
+                        1 if record[..] != [2] => return Err(unsupported("bitcode from before LLVM 5")),
+                        2 => self.triple = text(record),
+                        4 => self.has_assembly = !text(record).trim().is_empty(),
+                        5 => self.sections.push(text(record)),
+                        9 => return Err(unsupported("an alias in the old format")),
+                        17 => {
+                            self.hash = <[u64; 5]>::try_from(&record[..]).ok().map(|hash| hash.map(|word| word as u32))
+                        }
+                        18 => return Err(unsupported("an `ifunc`")),
+                        _ => {}
+                    }
+                    continue;
+                }
+                Entry::Block(span) => {
+                    match span.id {
+                        block::INFO => self.info = BlockInfo::read(self.bytes, span)?,
+                        block::FUNCTION => bodies.push(span),
+                        _ => self.blocks.push(span),
+                    }
+                    continue;
+                }
+            };
+            let global = Global::read(kind, record, self.strings)?;
+            let has_section = global.section.is_none_or(|section| (section as usize) < self.sections.len());
+            has_section.or_damaged("a section does not exist")?;
+            self.globals.push(global);
+        }
+        let mut bodies = bodies.into_iter();
+        for global in self.globals.values_mut().filter(|global| global.kind == GlobalKind::Function) {
+            if global.is_definition {
+                global.body = Some(bodies.next().or_damaged("a function's body is missing")?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn open(&self, span: Span) -> Reader<'_, 'data> {
+        Reader::open(self.bytes, span, &self.info)
+    }
+
+    pub(crate) fn find(&self, id: u64) -> Option<Reader<'_, 'data>> {
+        self.blocks.iter().find(|span| span.id == id).map(|&span| self.open(span))
+    }
+
+    pub(crate) fn tables(&self) -> Result<&Tables> {
+        let tables = self.tables.get_or_init(|| self.read_tables().map_err(|error| format!("{error:#}")));
+        tables.as_ref().map_err(|message| anyhow!("{message}"))
+    }
+
+    fn read_tables(&self) -> Result<Tables> {
+        let types = self.find(block::TYPES).map(Types::read).transpose()?.unwrap_or_default();
+        let (groups, lists) = (self.find(block::ATTRIBUTE_GROUPS), self.find(block::ATTRIBUTE_LISTS));
+        let attributes = AttributeLists::read(groups, lists, &types)?;
+        let (mut constants, mut record) = (Pool::new(self.globals.len() as u32), Vec::new());
+        if let Some(reader) = self.find(block::CONSTANTS) {
+            constants.read(reader, &types, &mut record)?;
+        }
+        let mut bundle_tags = Vec::new();
+        if let Some(mut reader) = self.find(block::BUNDLE_TAGS) {
+            while reader.next_record(&mut record)?.is_some() {
+                bundle_tags.push(text(&record));
+            }
+        }
+        Ok(Tables {
+            intrinsics: self.globals.values().map(Intrinsic::of).collect(),
+            metadata_hashes: self
+                .metadata
+                .hashes(&[], Constants { types: &types, module: &constants, function: &constants }),
+            alias_tags: vec![OnceLock::new(); self.metadata.len()],
+            types,
+            attributes,
+            constants,
+            bundle_tags,
+        })
+    }
+
+    /// Reads the tables that bodies need, and fails if no object can be made of the module.
+    pub fn prepare(&self) -> Result<()> {
+        ensure!(!self.has_assembly, unsupported("module-level assembly"));
+        self.tables().map(drop)
+    }
+
+    /// Decodes and verifies a body. `symbols` has an entry for each global.
+    pub fn function(&self, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Function> {
+        crate::body::decode(self, id, symbols)
+    }
+
+    /// The length of a body's bitcode, which stands in for its size before it is decoded.
+    pub fn body_bytes(&self, id: GlobalId) -> usize {
+        self.globals[id].body.map_or(0, |span| span.bytes())
+    }
+
+    /// Of a function; empty for anything else.
+    pub fn attributes(&self, id: GlobalId) -> Result<Attributes> {
+        Ok(self.tables()?.attributes.get(self.globals[id].attributes)?.function)
+    }
+
+    /// Of a variable.
+    pub fn layout(&self, id: GlobalId) -> Result<Layout> {
+        let (global, types) = (&self.globals[id], &self.tables()?.types);
+        let ty = &types[types.id(global.ty)?];
+        let alignment_log2 = global.alignment_log2.unwrap_or(ty.alignment_log2);
+        let character_size = match ty.shape {
+            Shape::Array { element, .. } => match types[element].shape {
+                Shape::Scalar(scalar) if scalar.is_integer() => Some(types[element].size),
+                _ => None,
+            },
+            _ => None,
+        };
+        Ok(Layout { size: ty.size, alignment_log2, character_size })
+    }
+
+    /// The initial value of a defined variable.
+    pub fn data(&self, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Data> {
+        self.data_with(id, &|global| symbols[global])
+    }
+
+    fn data_with(&self, id: GlobalId, symbol_of: &dyn Fn(GlobalId) -> SymbolId) -> Result<Data> {
+        let (global, tables) = (&self.globals[id], self.tables()?);
+        global.obstacle.map_or(Ok(()), |what| Err(unsupported(what)))?;
+        let value = global.operand.or_damaged("a variable has no value")? as u32;
+        tables.constants().data(value, tables.types.id(global.ty)?, symbol_of)
+    }
+
+    /// The function or variable that an alias leads to in the end, and the offset into it.
+    pub fn alias_target(&self, mut id: GlobalId) -> Result<(GlobalId, i64)> {
+        let (constants, mut offset) = (self.tables()?.constants(), 0u64);
+        for _ in 0..=self.globals.len() {
+            let Global { kind: GlobalKind::Alias, operand: Some(operand), .. } = self.globals[id] else {
+                return Ok((id, offset as i64));
+            };
+            let Address { target: Some((target, None)), minus: None, addend } = constants.address(operand as u32)?
+            else {
+                return Err(unsupported("an alias of something other than a global"));
+            };
+            (id, offset) = (target, offset.wrapping_add(addend));
+        }
+        Err(damaged("aliases form a cycle"))
+    }
+
+    /// The contents of a reserved variable, in which symbols are this module's [`GlobalId`]s.
+    fn list(&self, name: &str) -> Result<(Data, Vec<(u64, GlobalId)>)> {
+        let is_list = |global: &Global| global.name == name.as_bytes() && global.kind == GlobalKind::Variable;
+        let Some((id, _)) = self.globals.iter().find(|(_, global)| is_list(global) && global.is_definition) else {
+            return Ok(Default::default());
+        };
+        let data = self.data_with(id, &|global| SymbolId::from_u32(global.as_u32()))?;
+        let entries = data.references.iter().filter_map(|reference| match reference.target {
+            Place::Symbol(symbol) => Some((reference.offset, GlobalId::from_u32(symbol.as_u32()))),
+            Place::Label { .. } => None,
+        });
+        let entries = entries.collect();
+        Ok((data, entries))
+    }
+
+    /// The members of `llvm.used` or `llvm.compiler.used`.
+    pub fn used(&self, name: &str) -> Result<Vec<GlobalId>> {
+        Ok(self.list(name)?.1.into_iter().map(|entry| entry.1).collect())
+    }
+
+    /// The priorities and functions of `llvm.global_ctors` or `llvm.global_dtors`, in order of priority.
+    pub fn structors(&self, name: &str) -> Result<Vec<(u32, GlobalId)>> {
+        const ENTRY_SIZE: u64 = 24;
+        let (data, entries) = self.list(name)?;
+        let byte = |offset: u64| data.bytes.get(offset as usize).copied().unwrap_or(0);
+        let priority = |start: u64| u32::from_le_bytes([0, 1, 2, 3].map(|index| byte(start + index)));
+        let functions = entries.into_iter().filter(|entry| entry.0 % ENTRY_SIZE == 8);
+        let mut structors: Vec<_> = functions.map(|(offset, function)| (priority(offset - 8), function)).collect();
+        structors.sort_by_key(|entry| entry.0);
+        Ok(structors)
+    }
+
+    fn flag(&self, name: &str) -> Option<u32> {
+        self.metadata.named("llvm.module.flags").iter().find_map(|&flag| match *self.metadata.node(flag) {
+            [_, key, value] if self.metadata.string(key) == Some(name.as_bytes()) => Some(value),
+            _ => None,
+        })
+    }
+
+    pub fn integer_flag(&self, name: &str) -> Option<i64> {
+        self.metadata.integer(self.flag(name)?, self.tables().ok()?.constants())
+    }
+
+    pub fn string_flag(&self, name: &str) -> Option<&'data [u8]> {
+        self.metadata.string(self.flag(name)?)
+    }
+
+    /// One word each.
+    pub fn linker_options(&self) -> Vec<String> {
+        let words = self.metadata.named("llvm.linker.options").iter().flat_map(|&option| self.metadata.node(option));
+        words.filter_map(|&word| Some(String::from_utf8_lossy(self.metadata.string(word)?).into_owned())).collect()
+    }
+
+    pub fn has_debug_information(&self) -> bool {
+        !self.metadata.named("llvm.dbg.cu").is_empty()
+    }
+}
+
+fn without_wrapper(file: &[u8]) -> Result<&[u8]> {
+    let mut bytes = file;
+    if file.starts_with(WRAPPER_MAGIC) {
+        let word = |index: usize| file.as_chunks().0.get(index).map(|&word| u32::from_le_bytes(word) as usize);
+        bytes = word(2)
+            .zip(word(3))
+            .and_then(|(start, size)| file.get(start..start + size))
+            .or_damaged("it is cut short")?;
+    }
+    ensure!(bytes.starts_with(MAGIC), "not a bitcode file");
+    Ok(bytes)
+}

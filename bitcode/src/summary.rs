@@ -1,0 +1,95 @@
+//! What a module's summary says about each definition, so that the thin link needs no bodies.
+
+use crate::bitstream::Fields;
+use crate::module::block;
+use crate::{GlobalId, Module, OrDamaged};
+use anyhow::Result;
+use cranelift_entity::SecondaryMap;
+
+/// From LLVM 10 to LLVM 22; the records that we read are alike in all.
+const VERSIONS: std::ops::RangeInclusive<u64> = 7..=12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hotness {
+    Unknown,
+    Cold,
+    Hot,
+    Critical,
+}
+
+/// What a definition does with a global, other than calling it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Any,
+    OnlyLoads,
+    OnlyStores,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub instruction_count: u32,
+    /// For an alias, its target. The function of a block address is not listed.
+    pub references: Vec<(GlobalId, Usage)>,
+    pub calls: Vec<(GlobalId, Hotness)>,
+    /// The compiler found something in it that is tied to this module.
+    pub cannot_be_imported: bool,
+    /// It can unwind other than through its direct callees.
+    pub may_unwind_itself: bool,
+}
+
+/// Has an entry for each definition.
+pub type Summaries = SecondaryMap<GlobalId, Option<Summary>>;
+
+impl Module<'_> {
+    /// `None` if the module has no summary in a version that we know.
+    pub fn summaries(&self) -> Result<Option<Summaries>> {
+        let Some(mut reader) = self.find(block::THIN_SUMMARY).or_else(|| self.find(block::FULL_SUMMARY)) else {
+            return Ok(None);
+        };
+        let (mut summaries, mut record) = (Summaries::with_capacity(self.globals.len()), Vec::new());
+        // Higher numbers name the targets of profiled indirect calls, which no body mentions.
+        let global = |&id: &u64| (id < self.globals.len() as u64).then(|| GlobalId::from_u32(id as u32));
+        let plain = |ids: &[u64]| ids.iter().filter_map(global).map(|id| (id, Usage::Any)).collect();
+        while let Some(code) = reader.next_record(&mut record)? {
+            let mut fields = Fields(&record);
+            if code == 10 && !VERSIONS.contains(&fields.next()?) {
+                return Ok(None);
+            }
+            if !matches!(code, 1 | 2 | 3 | 7 | 19 | 23) {
+                continue;
+            }
+            let id = global(&fields.next()?).or_damaged("a summary belongs to no global")?;
+            let mut summary = Summary { cannot_be_imported: fields.next()? & 1 << 4 != 0, ..Summary::default() };
+            match code {
+                7 => summary.references = plain(fields.take(1)?),
+                3 => summary.references = plain(fields.0.get(1..).unwrap_or_default()),
+                23 => {
+                    let count = fields.take(2)?[1];
+                    summary.references = plain(fields.take(count)?);
+                }
+                _ => {
+                    const MAY_THROW_OR_CALLS_UNKNOWN: u64 = 0b11 << 7;
+                    summary.instruction_count = fields.next()? as u32;
+                    summary.may_unwind_itself = fields.next()? & MAY_THROW_OR_CALLS_UNKNOWN != 0;
+                    let (all, loads, stores) = (fields.next()?, fields.next()?, fields.next()?);
+                    let others = all.checked_sub(loads.saturating_add(stores)).or_damaged("a summary is malformed")?;
+                    for (count, usage) in [(others, Usage::Any), (loads, Usage::OnlyLoads), (stores, Usage::OnlyStores)]
+                    {
+                        summary.references.extend(fields.take(count)?.iter().filter_map(global).map(|id| (id, usage)));
+                    }
+                    for call in fields.0.chunks(if code == 1 { 1 } else { 2 }) {
+                        let hotness = match call.get(1).filter(|_| code == 2).map(|flags| flags & 7) {
+                            Some(1) => Hotness::Cold,
+                            Some(3) => Hotness::Hot,
+                            Some(4) => Hotness::Critical,
+                            _ => Hotness::Unknown,
+                        };
+                        summary.calls.extend(global(&call[0]).map(|callee| (callee, hotness)));
+                    }
+                }
+            }
+            summaries[id] = Some(summary);
+        }
+        Ok(Some(summaries))
+    }
+}
