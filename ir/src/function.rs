@@ -1,7 +1,8 @@
 //! A function body, and the basic ways to change it.
 
+use crate::analysis::FlowGraph;
 use crate::{Attributes, CallSite, Instruction, Opcode, Processor, Signature, SymbolId, Type, Value, integer};
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
@@ -502,11 +503,61 @@ impl Function {
         }
     }
 
+    /// Tells the phis of `block` that what came from `old` now comes from each of `new`, which may include it.
+    pub fn replace_predecessor(&mut self, block: Block, old: Block, new: &[Block]) {
+        if let [only] = *new {
+            return self.rename_predecessor(block, old, only);
+        }
+        for phi in self.phis(block).collect::<SmallVec<[Value; 8]>>() {
+            let mut inputs: Vec<_> = self.phi_inputs(phi).filter(|input| input.0 != old).collect();
+            let value = self.phi_input(phi, old);
+            inputs.extend(value.into_iter().flat_map(|value| new.iter().map(move |&block| (block, value))));
+            self.values[phi] = self.phi(self[phi].ty, &inputs);
+        }
+    }
+
+    /// Ends a block that has no terminator.
+    pub fn append_jump(&mut self, block: Block, target: Block) {
+        self.append(block, Instruction::new(Opcode::Jump, Type::VOID, &[]));
+        self.blocks[block].successors = SmallVec::from_slice(&[Edge::to(target)]);
+    }
+
+    /// Deletes the blocks that the entry does not reach, and gives the graph of the rest.
+    pub fn remove_unreachable_blocks(&mut self) -> FlowGraph {
+        let graph = FlowGraph::new(self);
+        for block in self.blocks.keys().filter(|&block| !graph.is_reachable(block)) {
+            for edge in std::mem::take(&mut self.blocks[block]).successors {
+                self.remove_predecessor(edge.target, block);
+            }
+        }
+        graph
+    }
+
+    /// Per value, whether an instruction with an effect needs it.
+    pub fn live_values(&self) -> Vec<bool> {
+        let mut is_live = vec![false; self.values.len()];
+        let mut pending: Vec<Value> = self.instructions().filter(|&value| self.has_effect(value)).collect();
+        pending.iter().for_each(|value| is_live[value.as_u32() as usize] = true);
+        while let Some(value) = pending.pop() {
+            for &operand in self.operands(value) {
+                if !std::mem::replace(&mut is_live[operand.as_u32() as usize], true) {
+                    pending.push(operand);
+                }
+            }
+        }
+        is_live
+    }
+
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut uses = SecondaryMap::with_capacity(self.values.len());
+        self.instructions().flat_map(|value| self.operands(value)).for_each(|&operand| uses[operand] += 1);
+        uses
+    }
+
     /// Puts a new block on all edges from `from` to `to`, which must not be unwind or indirect edges.
     pub fn split_edge(&mut self, from: Block, to: Block) -> Block {
         let middle = self.add_block();
-        self.append(middle, Instruction::new(Opcode::Jump, Type::VOID, &[]));
-        self.blocks[middle].successors.push(Edge::to(to));
+        self.append_jump(middle, to);
         for edge in self.blocks[from].successors.iter_mut().filter(|edge| edge.target == to) {
             edge.target = middle;
         }

@@ -9,6 +9,7 @@ pub struct FlowGraph {
     pub order: Vec<Block>,
     positions: Vec<u32>,
     predecessor_starts: Vec<u32>,
+    predecessor_ends: Vec<u32>,
     predecessors: Vec<Block>,
 }
 
@@ -39,7 +40,7 @@ impl FlowGraph {
 
         let mut edges = Vec::with_capacity(count * 2);
         let mut last_source = vec![UNREACHED; count];
-        let mut predecessor_starts = vec![0; count + 1];
+        let mut predecessor_starts = vec![0; count];
         for (&block, position) in order.iter().zip(0..) {
             positions[block.index()] = position;
             for edge in &function[block].successors {
@@ -49,22 +50,32 @@ impl FlowGraph {
                 }
             }
         }
-        for index in 1..=count {
+        for index in 1..count {
             predecessor_starts[index] += predecessor_starts[index - 1];
         }
+        let predecessor_ends = predecessor_starts.clone();
         let mut predecessors = vec![Block::ENTRY; edges.len()];
         for &(source, target) in edges.iter().rev() {
             predecessor_starts[target.index()] -= 1;
             predecessors[predecessor_starts[target.index()] as usize] = source;
         }
-        FlowGraph { order, positions, predecessor_starts, predecessors }
+        FlowGraph { order, positions, predecessor_starts, predecessor_ends, predecessors }
     }
 
     /// Distinct, and in reverse postorder.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        let starts = &self.predecessor_starts;
-        &self.predecessors[starts[block.index()] as usize..starts[block.index() + 1] as usize]
+        &self.predecessors
+            [self.predecessor_starts[block.index()] as usize..self.predecessor_ends[block.index()] as usize]
+    }
+
+    /// Keeps the predecessors current after the last edge between two blocks is gone.
+    pub fn remove_edge(&mut self, from: Block, to: Block) {
+        if let Some(index) = self.predecessors(to).iter().position(|&block| block == from) {
+            let end = &mut self.predecessor_ends[to.index()];
+            self.predecessors[self.predecessor_starts[to.index()] as usize + index..*end as usize].rotate_left(1);
+            *end -= 1;
+        }
     }
 
     #[inline]

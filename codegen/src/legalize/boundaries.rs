@@ -1,0 +1,165 @@
+//! Parameters, arguments and results of illegal types, which cross a call in the pieces that clang's code expects.
+
+use super::{Legalizer, Parts, is_legal, shape};
+use std::sync::Arc;
+use thinweld_ir::*;
+
+fn is_legal_signature(signature: &Signature) -> bool {
+    signature.parameters.iter().chain(&signature.results).all(|parameter| is_legal(parameter.ty))
+}
+
+/// The type and number of the registers that carry a value.
+fn carriers(ty: Type) -> Option<(Type, usize)> {
+    if is_legal(ty) {
+        Some((ty, 1))
+    } else if !ty.is_vector() {
+        Some(shape(ty))
+    } else if ty.lanes() == 1 {
+        carriers(ty.element())
+    } else {
+        let register = ty.vector(128 / ty.element_bits());
+        is_legal(register).then(|| (register, ty.bits().div_ceil(128) as usize))
+    }
+}
+
+/// Gives each invoke that will be rewritten a normal destination of its own, where its results are put together.
+pub fn split_invoke_edges(function: &mut Function) {
+    for block in function.blocks.keys() {
+        let last = function[block].instructions.last().filter(|&&last| function[last].opcode == Opcode::Invoke);
+        if last.is_some_and(|&invoke| !is_legal_signature(&function.call_site(invoke).signature)) {
+            function.split_edge(block, function[block].successors[0].target);
+        }
+    }
+}
+
+impl Legalizer<'_> {
+    fn lower_list(&mut self, list: &[Parameter]) -> Vec<Parameter> {
+        let mut lowered = Vec::new();
+        for parameter in list {
+            let is_avx = parameter.ty.is_vector() && parameter.ty.bits() > 128 && self.function.processor.has("avx");
+            let Some((ty, count)) = carriers(parameter.ty).filter(|_| !is_avx) else {
+                self.failure.get_or_insert(format!("passing or returning {}", parameter.ty));
+                continue;
+            };
+            lowered.extend(std::iter::repeat_n(Parameter { ty, ..*parameter }, count));
+            if parameter.ty == Type::I128 {
+                let low = lowered.len() - 2;
+                lowered[low].flags |= ParameterFlags::STARTS_PAIR;
+            }
+        }
+        lowered
+    }
+
+    fn lowered_signature(&mut self, signature: &Signature) -> Option<Arc<Signature>> {
+        let variadic_from =
+            signature.variadic_from.map(|named| self.lower_list(&signature.parameters[..named as usize]).len() as u32);
+        let (parameters, results) = (self.lower_list(&signature.parameters), self.lower_list(&signature.results));
+        self.failure.is_none().then(|| Arc::new(Signature { parameters, results, variadic_from, ..*signature }))
+    }
+
+    fn take_apart(&mut self, value: Value, flags: ParameterFlags, pieces: &mut Vec<Value>) {
+        let ty = self.ty(value);
+        let Some((carrier, count)) = carriers(ty).filter(|_| !is_legal(ty)) else { return pieces.push(value) };
+        if !ty.is_vector() {
+            let extension =
+                if flags.contains(ParameterFlags::SIGN_EXTEND) { Opcode::SignExtend } else { Opcode::ZeroExtend };
+            let whole = self.cast(extension, value, Type::integer(carrier.bits() * count as u32));
+            pieces.extend(self.limbs(whole));
+        } else if ty.lanes() == 1 {
+            let lane = self.lanes(value)[0];
+            self.take_apart(lane, flags, pieces);
+        } else {
+            for lanes in self.lanes(value).chunks(carrier.lanes() as usize) {
+                pieces.push(self.build_vector(carrier, lanes));
+            }
+        }
+    }
+
+    fn put_together(&mut self, ty: Type, pieces: &mut impl Iterator<Item = Value>) -> Value {
+        if ty.is_vector() && ty.lanes() == 1 {
+            let lane = self.put_together(ty.element(), pieces);
+            return self.build_vector(ty, &[lane]);
+        }
+        let own: Parts = pieces.take(carriers(ty).map_or(0, |carriers| carriers.1)).collect();
+        if is_legal(ty) {
+            own[0]
+        } else if ty.is_vector() {
+            let lanes: Vec<Value> =
+                own.into_iter().flat_map(|piece| self.lanes(piece)).take(ty.lanes() as usize).collect();
+            self.build_vector(ty, &lanes)
+        } else {
+            self.join_masked(ty, own)
+        }
+    }
+
+    /// Afterwards the parameters are no longer the function's first values.
+    pub(super) fn lower_signature(&mut self) {
+        let original = self.function.signature.clone();
+        if is_legal_signature(&original) {
+            return;
+        }
+        let Some(signature) = self.lowered_signature(&original) else { return };
+        let pieces: Vec<Value> = (signature.parameters.iter().zip(0..))
+            .map(|(piece, index)| {
+                self.function.create(Instruction::new(Opcode::Parameter, piece.ty, &[]).with_payload(0, index))
+            })
+            .collect();
+        let mut pieces = pieces.into_iter();
+        for (index, parameter) in original.parameters.iter().enumerate() {
+            let whole = self.put_together(parameter.ty, &mut pieces);
+            self.function.replace(self.function.parameter(index), whole);
+        }
+        self.function.signature = signature;
+    }
+
+    pub(super) fn lower_boundary(&mut self, value: Value) {
+        let opcode = self.function[value].opcode;
+        if opcode == Opcode::Return {
+            if !self.function.operands(value).iter().all(|&operand| is_legal(self.ty(operand))) {
+                let mut pieces = Vec::new();
+                for operand in self.function.operands(value).to_vec() {
+                    let flags = self.function.signature.results.get(pieces.len()).map(|result| result.flags);
+                    self.take_apart(operand, flags.unwrap_or_default(), &mut pieces);
+                }
+                self.function[value] = self.function.with_list(opcode, Type::VOID, pieces);
+            }
+            return self.code.push(value);
+        }
+        if is_legal_signature(&self.function.call_site(value).signature) {
+            return self.code.push(value);
+        }
+        let site = self.function.call_site(value).clone();
+        let Some(signature) = self.lowered_signature(&site.signature) else { return self.fail(value) };
+        let operands = self.function.operands(value).to_vec();
+        let mut arguments = Vec::new();
+        for (&argument, parameter) in operands[1..].iter().zip(&site.signature.parameters) {
+            self.take_apart(argument, parameter.flags, &mut arguments);
+        }
+        let call = self.function.call(opcode, CallSite { signature, ..site }, operands[0], &arguments);
+        let call = self.function.create(call);
+        self.code.push(call);
+        if opcode == Opcode::Invoke {
+            self.pending_results.insert(self.function[self.block].successors[0].target, (value, call));
+        } else {
+            self.receive_results(value, call);
+        }
+    }
+
+    pub(super) fn receive_invoke_results(&mut self) {
+        if let Some((original, call)) = self.pending_results.remove(&self.block) {
+            self.receive_results(original, call);
+        }
+    }
+
+    fn receive_results(&mut self, original: Value, call: Value) {
+        let [expected, given] = [original, call].map(|call| self.function.call_site(call).signature.clone());
+        let project = |(piece, index): (&Parameter, u16)| match given.results.len() {
+            1 => call,
+            _ => self.emit(Instruction::new(Opcode::Project, piece.ty, &[call]).with_detail(index)),
+        };
+        let mut pieces = given.results.iter().zip(0..).map(project).collect::<Parts>().into_iter();
+        let results: Parts = expected.results.iter().map(|result| self.put_together(result.ty, &mut pieces)).collect();
+        let whole = if let [only] = results[..] { only } else { self.join(Type::TUPLE, results) };
+        self.function.replace(original, whole);
+    }
+}

@@ -1,0 +1,209 @@
+//! Machine code before register allocation: still in SSA form, with the target's operations left opaque.
+//!
+//! A physical register appears only between a copy and the instruction that demands it, within one block.
+
+use smallvec::SmallVec;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Integer,
+    /// Floats and vectors.
+    Float,
+}
+
+/// The first 64 are physical, 32 to a class; the rest are virtual.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Register(u32);
+
+/// A set of physical registers, one bit for each.
+pub type RegisterSet = u64;
+
+impl Register {
+    const FIRST_VIRTUAL: u32 = 64;
+
+    pub const fn physical(class: Class, number: u8) -> Register {
+        Register(class as u32 * 32 + number as u32)
+    }
+
+    pub(crate) const fn from_virtual_index(index: usize) -> Register {
+        Register(index as u32 + Register::FIRST_VIRTUAL)
+    }
+
+    #[inline]
+    pub fn virtual_index(self) -> Option<usize> {
+        self.0.checked_sub(Register::FIRST_VIRTUAL).map(|index| index as usize)
+    }
+
+    /// Of a physical register, within its class.
+    #[inline]
+    pub const fn number(self) -> u8 {
+        self.0 as u8 & 31
+    }
+
+    /// Of a physical register.
+    #[inline]
+    pub const fn class(self) -> Class {
+        if self.0 < 32 { Class::Integer } else { Class::Float }
+    }
+
+    /// Of a physical register.
+    #[inline]
+    pub const fn bit(self) -> RegisterSet {
+        1 << self.0
+    }
+
+    pub const fn set(registers: &[Register]) -> RegisterSet {
+        match registers {
+            [] => 0,
+            [first, rest @ ..] => first.bit() | Register::set(rest),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Use,
+    /// May be read straight from a spill slot.
+    UseAnywhere,
+    /// Moved into operand 0 before the operation, from anywhere. It may share a register with an early definition.
+    Tied,
+    /// Like `UseAnywhere`, and best kept in the register of operand 0.
+    Commuted,
+    Define,
+    /// Written before the inputs are read, so it shares a register with none but a `Tied` one.
+    DefineEarly,
+}
+
+impl Role {
+    #[inline]
+    pub fn is_definition(self) -> bool {
+        matches!(self, Role::Define | Role::DefineEarly)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub register: Register,
+    pub role: Role,
+}
+
+impl Role {
+    #[inline]
+    pub const fn of(self, register: Register) -> Operand {
+        Operand { register, role: self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action<Operation> {
+    /// Does nothing. It starts every block, so that a move can come first in a block without being on its edges.
+    Begin,
+    /// Operands are pairs of destination and source, all moved at once.
+    Copy,
+    /// Goes to the block's first successor.
+    Jump,
+    Target(Operation),
+}
+
+#[derive(Clone, Debug)]
+pub struct MachineInstruction<Operation> {
+    pub action: Action<Operation>,
+    /// Into [`MachineFunction::operands`].
+    pub operands: Range<u32>,
+    /// Overwritten after the inputs are read and before the results are written.
+    pub clobbers: RegisterSet,
+}
+
+impl<Operation> MachineInstruction<Operation> {
+    #[inline]
+    pub fn operand_range(&self) -> Range<usize> {
+        self.operands.start as usize..self.operands.end as usize
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Successor {
+    pub block: u32,
+    pub frequency: f32,
+    /// The value that each phi of the destination takes.
+    pub arguments: SmallVec<[Register; 4]>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MachineBlock {
+    /// Into [`MachineFunction::instructions`]; the last is the terminator.
+    pub instructions: Range<u32>,
+    pub phis: SmallVec<[Register; 4]>,
+    /// Distinct, in the order of the IR's.
+    pub successors: SmallVec<[Successor; 2]>,
+    /// The call from which the last successor is reached, by unwinding.
+    pub invoke: Option<u32>,
+    pub frequency: f32,
+    pub label: Option<u32>,
+    /// An index into the IR function's landing pads.
+    pub landing_pad: Option<u32>,
+    /// An index into [`MachineFunction::loops`].
+    pub innermost_loop: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MachineLoop {
+    pub parent: Option<u32>,
+    pub depth: u32,
+    pub entry_frequency: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VirtualRegister<Operation> {
+    pub class: Class,
+    /// What a spill must keep: 8 or 16.
+    pub bytes: u8,
+    /// Makes the value from nothing, as cheaply as a reload. Its only operand is the definition. If no instruction
+    /// defines the register, only copies and phis may read it; with no recipe either, its value is undefined.
+    pub recipe: Option<Operation>,
+}
+
+pub struct MachineFunction<Operation> {
+    /// In reverse postorder.
+    pub blocks: Vec<MachineBlock>,
+    pub instructions: Vec<MachineInstruction<Operation>>,
+    pub operands: Vec<Operand>,
+    pub registers: Vec<VirtualRegister<Operation>>,
+    pub loops: Vec<MachineLoop>,
+    /// A call may return twice, so no spill slot can be reused.
+    pub returns_twice: bool,
+}
+
+impl<Operation> MachineFunction<Operation> {
+    pub fn class(&self, register: Register) -> Class {
+        register.virtual_index().map_or(register.class(), |index| self.registers[index].class)
+    }
+}
+
+/// The registers that one function may use.
+#[derive(Clone, Copy)]
+pub struct RegisterFile {
+    /// Per class, in order of preference.
+    pub order: [&'static [u8]; 2],
+    /// Must be saved before they are written.
+    pub preserved: RegisterSet,
+}
+
+/// Where a value is after allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Location {
+    Register(Register),
+    /// An index into the allocation's spill slots.
+    Spill(u32),
+    /// Nowhere: the recipe of this virtual register makes it.
+    Recipe(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub from: Location,
+    pub to: Location,
+    pub class: Class,
+    pub bytes: u8,
+}

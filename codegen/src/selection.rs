@@ -1,0 +1,413 @@
+//! Drives instruction selection backwards over a function, and answers what a target may fold.
+//!
+//! An instruction is selected only if it has an effect or something asked for its register. A user that absorbs an
+//! operand simply never asks.
+
+use crate::Target;
+use crate::machine::*;
+use crate::prepare::{schedule, tail_calls};
+use anyhow::Result;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use hashbrown::HashMap;
+use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
+use thinweld_ir::{Attributes, Block, Function, Opcode, Slot, Type, Value};
+
+#[derive(Clone, Copy)]
+struct Facts {
+    register: Option<Register>,
+    block: Block,
+    uses: u32,
+    /// How many instructions that may write memory come before it in its block.
+    epoch: u32,
+    /// Some use is not, or does not lead to, the address of a load or store.
+    escapes_addressing: bool,
+    feeds_phi: bool,
+}
+
+pub struct Selection<'a, Operation> {
+    pub function: &'a Function,
+    pub block: Block,
+    /// The call in this block that can replace the return.
+    pub tail_call: Option<Value>,
+    facts: Vec<Facts>,
+    current: Value,
+    loops: &'a Loops,
+    frequencies: &'a Frequencies,
+    machine: MachineFunction<Operation>,
+    /// The code of the current IR instruction, in order. `machine.instructions` is kept reversed.
+    pending: Vec<MachineInstruction<Operation>>,
+    /// Per virtual register, the one that it stands for.
+    aliases: Vec<Option<Register>>,
+    results: HashMap<(Value, u16), Register>,
+    /// The values that a loop keeps in registers, and per block the ones to make at its end.
+    kept: HashMap<(Loop, Value), Register>,
+    to_make: HashMap<Block, Vec<Register>>,
+    /// Per loop that makes no call, the block before it.
+    preheaders: SecondaryMap<Loop, Option<Block>>,
+    used_slots: UsedSlots,
+    /// Counted from the end, the block's call that may unwind.
+    invoke: Option<usize>,
+}
+
+pub fn class_of(ty: Type) -> Class {
+    if ty.is_word() { Class::Integer } else { Class::Float }
+}
+
+impl<Operation: Copy> Selection<'_, Operation> {
+    pub fn temporary(&mut self, ty: Type) -> Register {
+        let bytes = if ty.bits() > 64 { 16 } else { 8 };
+        self.machine.registers.push(VirtualRegister { class: class_of(ty), bytes, recipe: None });
+        self.aliases.push(None);
+        Register::from_virtual_index(self.aliases.len() - 1)
+    }
+
+    /// The register of a value that an instruction or a parameter defines. Asking for it keeps that instruction.
+    pub fn register(&mut self, value: Value) -> Register {
+        if let Some(register) = self.facts[value.index()].register {
+            return register;
+        }
+        let register = self.temporary(self.function[value].ty);
+        self.facts[value.index()].register = Some(register);
+        register
+    }
+
+    pub fn is_demanded(&self, value: Value) -> bool {
+        self.facts[value.index()].register.is_some()
+    }
+
+    /// The register for one result of a call or another tuple, if it is used.
+    pub fn demanded_result(&self, value: Value, index: usize) -> Option<Register> {
+        match self.function[value].ty {
+            Type::TUPLE => self.results.get(&(value, index as u16)).copied(),
+            _ => self.facts[value.index()].register,
+        }
+    }
+
+    pub fn result(&mut self, value: Value, index: usize, ty: Type) -> Register {
+        self.demanded_result(value, index).unwrap_or_else(|| self.temporary(ty))
+    }
+
+    /// Defines `register` as another name for `source`, at no cost.
+    pub fn alias(&mut self, register: Register, source: Register) {
+        if let Some(index) = register.virtual_index() {
+            self.aliases[index] = Some(source);
+        }
+    }
+
+    /// A register that only copies may read: they follow the recipe.
+    pub fn recipe(&mut self, ty: Type, recipe: Option<Operation>) -> Register {
+        let register = self.temporary(ty);
+        self.machine.registers[self.aliases.len() - 1].recipe = recipe;
+        register
+    }
+
+    /// A register that holds what the recipe makes.
+    pub fn make(&mut self, ty: Type, recipe: Operation) -> Register {
+        let register = self.recipe(ty, Some(recipe));
+        self.emit(recipe, &[Role::Define.of(register)]);
+        register
+    }
+
+    /// Like [`Selection::make`] for a floating value, but before the current loop if that has registers to spare.
+    pub fn make_outside_loop(&mut self, value: Value, recipe: Operation) -> Register {
+        let ty = self.function[value].ty;
+        let around = self.loops.innermost(self.block).and_then(|id| Some((id, self.preheaders[id]?)));
+        let Some((id, preheader)) =
+            around.filter(|&(_, before)| self.frequency() > 2.0 * self.frequencies.block(before))
+        else {
+            return self.make(ty, recipe);
+        };
+        if let Some(&register) = self.kept.get(&(id, value)) {
+            return register;
+        }
+        let register = self.recipe(ty, Some(recipe));
+        self.kept.insert((id, value), register);
+        self.to_make.entry(preheader).or_default().push(register);
+        register
+    }
+
+    pub fn emit(&mut self, operation: Operation, operands: &[Operand]) {
+        self.push(Action::Target(operation), operands.iter().copied(), 0);
+    }
+
+    pub fn emit_clobbering(&mut self, operation: Operation, operands: &[Operand], clobbers: RegisterSet) {
+        self.push(Action::Target(operation), operands.iter().copied(), clobbers);
+    }
+
+    /// Pairs of destination and source, of which at least one is virtual.
+    pub fn copy(&mut self, pairs: &[(Register, Register)]) {
+        if !pairs.is_empty() {
+            let operands = pairs.iter().flat_map(|&(to, from)| [Role::Define.of(to), Role::UseAnywhere.of(from)]);
+            self.push(Action::Copy, operands, 0);
+        }
+    }
+
+    pub fn jump(&mut self) {
+        self.push(Action::Jump, std::iter::empty(), 0);
+    }
+
+    /// The instruction emitted last is the one that unwinds to the block's landing pad.
+    pub fn mark_invoke(&mut self) {
+        self.invoke = Some(self.pending.len());
+    }
+
+    fn push(&mut self, action: Action<Operation>, operands: impl Iterator<Item = Operand>, clobbers: RegisterSet) {
+        let start = self.machine.operands.len() as u32;
+        self.machine.operands.extend(operands);
+        self.pending.push(MachineInstruction { action, operands: start..self.machine.operands.len() as u32, clobbers });
+    }
+
+    fn flush(&mut self) {
+        self.machine.instructions.extend(self.pending.drain(..).rev());
+    }
+
+    pub fn use_slot(&mut self, slot: Slot) {
+        self.used_slots[slot] = true;
+    }
+
+    pub fn frequency(&self) -> f32 {
+        self.frequencies.block(self.block)
+    }
+
+    pub fn use_count(&self, value: Value) -> u32 {
+        self.facts[value.index()].uses
+    }
+
+    pub fn is_local(&self, value: Value) -> bool {
+        !self.function[value].opcode.is_floating() && self.facts[value.index()].block == self.block
+    }
+
+    /// Whether computing the value again here costs no more than where it stands.
+    pub fn is_nearby(&self, value: Value) -> bool {
+        let block = self.facts[value.index()].block;
+        block == self.block || self.loops.innermost(block) == self.loops.innermost(self.block)
+    }
+
+    /// Whether the value is an `opcode` that only the instruction being selected needs.
+    pub fn can_absorb(&self, value: Value, opcode: Opcode) -> bool {
+        self.function[value].opcode == opcode && self.use_count(value) == 1 && self.is_local(value)
+    }
+
+    /// Whether the value is a load that could just as well happen at the instruction being selected.
+    pub fn can_delay_load(&self, value: Value) -> bool {
+        self.function[value].opcode == Opcode::Load
+            && self.is_local(value)
+            && self.function[value].is_plain_access()
+            && self.facts[value.index()].epoch == self.facts[self.current.index()].epoch
+    }
+
+    /// Whether loads and stores are all that needs the pointer.
+    pub fn is_only_address(&self, value: Value) -> bool {
+        !self.facts[value.index()].escapes_addressing
+    }
+
+    pub fn feeds_phi(&self, value: Value) -> bool {
+        self.facts[value.index()].feeds_phi
+    }
+}
+
+fn gather_facts(function: &Function, order: &[Block]) -> Vec<Facts> {
+    let blank =
+        Facts { register: None, block: Block::ENTRY, uses: 0, epoch: 0, escapes_addressing: false, feeds_phi: false };
+    let mut facts = vec![blank; function.values.len()];
+    for &block in order {
+        let mut epoch = 0;
+        for &value in &function[block].instructions {
+            (facts[value.index()].block, facts[value.index()].epoch) = (block, epoch);
+            let opcode = function[value].opcode;
+            epoch += u32::from(opcode.is_call() || function.has_effect(value));
+            for (index, &operand) in function.operands(value).iter().enumerate() {
+                let used = &mut facts[operand.index()];
+                used.uses += 1;
+                used.feeds_phi |= opcode == Opcode::Phi;
+                let adds_constant =
+                    opcode == Opcode::PointerAdd && function.as_constant(function[value].slots[1]).is_some();
+                used.escapes_addressing |=
+                    index != 0 || !(matches!(opcode, Opcode::Load | Opcode::Store) || adds_constant);
+            }
+        }
+    }
+    facts
+}
+
+/// Gives the machine code, and which of the function's stack slots it refers to.
+pub(crate) fn select<T: Target>(
+    function: &mut Function,
+    target: &mut T,
+) -> Result<(MachineFunction<T::Operation>, UsedSlots)> {
+    let graph = function.remove_unreachable_blocks();
+    let dominators = Dominators::new(&graph);
+    let loops = Loops::new(&graph, &dominators);
+    let frequencies = Frequencies::new(function, &graph, &loops);
+    schedule::schedule(function, &graph, &dominators, &loops, &frequencies);
+    let function = &*function;
+
+    let mut preheaders = SecondaryMap::new();
+    let calls = |block: &Block| {
+        frequencies.block(*block) > 1.0
+            && function[*block].instructions.iter().any(|&value| function[value].opcode.is_call())
+    };
+    for (id, data) in loops.all.iter().filter(|(_, data)| data.blocks.len() <= 64 && !data.blocks.iter().any(calls)) {
+        preheaders[id] = Some(dominators.immediate(data.header));
+    }
+    let returns_twice = function.call_sites.iter().any(|site| site.attributes.contains(Attributes::RETURNS_TWICE));
+    let entry_frequency = |id: Loop| {
+        let header = loops.all[id].header;
+        let entering = graph.predecessors(header).iter().filter(|&&block| !loops.contains(id, block));
+        let flows = entering.flat_map(|&block| {
+            let edges = function[block].successors.iter().zip(frequencies.probabilities(block));
+            let frequency = frequencies.block(block);
+            edges.filter(|(edge, _)| edge.target == header).map(move |(_, probability)| frequency * probability)
+        });
+        flows.sum()
+    };
+    let machine_loop = |(id, data): (Loop, &thinweld_ir::analysis::LoopData)| MachineLoop {
+        parent: data.parent.map(Loop::as_u32),
+        depth: data.depth,
+        entry_frequency: entry_frequency(id),
+    };
+    let size = function.instructions().count() + graph.order.len();
+    let mut selection = Selection {
+        function,
+        block: Block::ENTRY,
+        tail_call: None,
+        facts: gather_facts(function, &graph.order),
+        current: function.terminator(Block::ENTRY),
+        loops: &loops,
+        frequencies: &frequencies,
+        machine: MachineFunction {
+            blocks: Vec::with_capacity(graph.order.len()),
+            instructions: Vec::with_capacity(size * 3 / 2),
+            operands: Vec::with_capacity(size * 3),
+            registers: Vec::with_capacity(size),
+            loops: loops.all.iter().map(machine_loop).collect(),
+            returns_twice,
+        },
+        pending: Vec::new(),
+        aliases: Vec::with_capacity(size),
+        results: HashMap::new(),
+        kept: HashMap::new(),
+        to_make: HashMap::new(),
+        preheaders,
+        used_slots: SecondaryMap::new(),
+        invoke: None,
+    };
+    let mut successors = selection.connect(&graph, target)?;
+    for &block in graph.order.iter().rev() {
+        let mut data = selection.select_block(block, target)?;
+        data.successors = std::mem::take(&mut successors[block]);
+        selection.machine.blocks.push(data);
+    }
+    Ok(selection.finish())
+}
+
+pub(crate) type UsedSlots = SecondaryMap<Slot, bool>;
+type Successors = smallvec::SmallVec<[Successor; 2]>;
+
+impl<Operation: Copy> Selection<'_, Operation> {
+    /// Each block's distinct successors, with their phi arguments.
+    fn connect<T: Target<Operation = Operation>>(
+        &mut self,
+        graph: &FlowGraph,
+        target: &mut T,
+    ) -> Result<SecondaryMap<Block, Successors>> {
+        let function = self.function;
+        let mut all = SecondaryMap::<Block, Successors>::with_capacity(function.blocks.len());
+        // Per destination, the index among their successors that each of its predecessors gives it.
+        let mut edges =
+            SecondaryMap::<Block, smallvec::SmallVec<[(Block, u32); 2]>>::with_capacity(function.blocks.len());
+        for &block in &graph.order {
+            for (edge, probability) in function[block].successors.iter().zip(self.frequencies.probabilities(block)) {
+                if edges[edge.target].last().is_none_or(|last| last.0 != block) {
+                    edges[edge.target].push((block, all[block].len() as u32));
+                    all[block].push(Successor { block: graph.position(edge.target), ..Successor::default() });
+                }
+                let index = edges[edge.target][edges[edge.target].len() - 1].1;
+                all[block][index as usize].frequency += self.frequencies.block(block) * probability;
+            }
+        }
+        let mut edge_index = SecondaryMap::<Block, u32>::with_capacity(function.blocks.len());
+        for &block in &graph.order {
+            edges[block].iter().for_each(|&(predecessor, index)| edge_index[predecessor] = index);
+            for phi in function.phis(block) {
+                for (predecessor, input) in function.phi_inputs(phi).filter(|input| graph.is_reachable(input.0)) {
+                    let argument = target.copy_source(self, input)?;
+                    all[predecessor][edge_index[predecessor] as usize].arguments.push(argument);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// The instruction indices of the result count from the function's end.
+    fn select_block<T: Target<Operation = Operation>>(&mut self, block: Block, target: &mut T) -> Result<MachineBlock> {
+        let function = self.function;
+        self.block = block;
+        self.tail_call =
+            tail_calls::in_tail_position(function, block).filter(|&call| target.can_tail_call(function, call));
+        let mut data = MachineBlock {
+            frequency: self.frequency(),
+            label: function[block].label,
+            innermost_loop: self.loops.innermost(block).map(Loop::as_u32),
+            phis: function.phis(block).map(|phi| self.register(phi)).collect(),
+            ..MachineBlock::default()
+        };
+        let opening = &function[function[block].instructions[data.phis.len()]];
+        data.landing_pad = (opening.opcode == Opcode::LandingPad).then(|| opening.payload(0));
+        let first = self.machine.instructions.len() as u32;
+        for &value in function[block].instructions[data.phis.len()..].iter().rev() {
+            let instruction = &function[value];
+            self.current = value;
+            if instruction.opcode.is_terminator() {
+                for register in self.to_make.remove(&block).unwrap_or_default() {
+                    let recipe = register.virtual_index().and_then(|index| self.machine.registers[index].recipe);
+                    recipe.into_iter().for_each(|recipe| self.emit(recipe, &[Role::Define.of(register)]));
+                }
+            }
+            match instruction.opcode {
+                Opcode::Return if self.tail_call.is_some() => {}
+                Opcode::Jump => self.jump(),
+                _ if !self.is_demanded(value) && !function.has_effect(value) && self.tail_call != Some(value) => {}
+                Opcode::Project => {
+                    let (own, tuple) = (self.register(value), instruction.slots[0]);
+                    self.register(tuple);
+                    match *self.results.entry((tuple, instruction.detail)).or_insert(own) {
+                        shared if shared != own => self.alias(own, shared),
+                        _ => {}
+                    }
+                }
+                _ => target.select(self, value)?,
+            }
+            if let Some(emitted) = self.invoke.take() {
+                data.invoke = Some((self.machine.instructions.len() + self.pending.len() - emitted) as u32);
+            }
+            self.flush();
+        }
+        self.push(Action::Begin, std::iter::empty(), 0);
+        if block == Block::ENTRY {
+            target.select_entry(self)?;
+        }
+        self.flush();
+        data.instructions = first..self.machine.instructions.len() as u32;
+        Ok(data)
+    }
+
+    fn finish(self) -> (MachineFunction<Operation>, UsedSlots) {
+        let Selection { mut machine, aliases, used_slots, .. } = self;
+        let resolve = |register: &mut Register| {
+            while let Some(source) = register.virtual_index().and_then(|index| aliases[index]) {
+                *register = source;
+            }
+        };
+        let count = machine.instructions.len() as u32;
+        machine.instructions.reverse();
+        machine.blocks.reverse();
+        machine.operands.iter_mut().for_each(|operand| resolve(&mut operand.register));
+        for block in &mut machine.blocks {
+            block.instructions = count - block.instructions.end..count - block.instructions.start;
+            block.invoke = block.invoke.map(|from_end| count - 1 - from_end);
+            block.successors.iter_mut().flat_map(|successor| &mut successor.arguments).for_each(resolve);
+        }
+        (machine, used_slots)
+    }
+}

@@ -1,0 +1,129 @@
+//! The stack frame. From `rbp` down: saved registers, slots, scratch space, and outgoing arguments at `rsp`.
+
+use super::operation_of;
+use crate::encode::{Buffer, Source};
+use crate::operation::{Arithmetic, Base, Condition, Encoding, Form, Immediate, Operation};
+use crate::registers::*;
+use crate::{Tables, convention};
+use smallvec::SmallVec;
+use thinweld_codegen::Allocated;
+use thinweld_codegen::machine::Register;
+
+const PAGE: u32 = 4096;
+const PUSH: Encoding = Encoding::new(0, 0, 0x50);
+const POP: Encoding = Encoding::new(0, 0, 0x58);
+
+pub struct Frame {
+    /// A leaf that touches no stack has none.
+    exists: bool,
+    /// In the order of pushing.
+    saved: SmallVec<[Register; 8]>,
+    /// Depths below `rbp`.
+    slots_top: u32,
+    scratch_start: u32,
+    bottom: u32,
+    pub outgoing_bytes: u32,
+    moves_stack_pointer: bool,
+}
+
+impl Frame {
+    pub fn new(code: &Allocated<Operation>, tables: &Tables) -> Frame {
+        let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
+        let (slots, scratch) = (code.frame.size.next_multiple_of(16), tables.scratch_bytes.next_multiple_of(16));
+        let probe = if slots + scratch + outgoing_bytes + 16 > PAGE { R11.bit() } else { 0 };
+        let to_save = (code.allocation.written | probe) & convention::preserved(&code.function.signature);
+        // Compact unwind wants the registers that it restores next to the frame pointer.
+        let candidates = CALLEE_SAVED
+            .into_iter()
+            .rev()
+            .chain((0..16).map(general).filter(|register| !CALLEE_SAVED.contains(register)));
+        let saved: SmallVec<_> = candidates.filter(|register| to_save & register.bit() != 0).collect();
+        let slots_top = (8 * saved.len() as u32).next_multiple_of(16);
+        let bottom = slots_top + slots + scratch + outgoing_bytes;
+        let needs_frame = |operation: &Operation| {
+            matches!(operation.form, Form::Call { .. } | Form::Assembly(_))
+                || operation.memory.is_some_and(|memory| matches!(memory.base, Base::Incoming | Base::Frame))
+        };
+        let instructions = (0..code.machine.instructions.len() as u32).filter_map(|index| operation_of(code, index));
+        let mut operations =
+            instructions.chain(code.machine.registers.iter().filter_map(|register| register.recipe.as_ref()));
+        Frame {
+            exists: bottom > 0 || tables.moves_stack_pointer || operations.any(needs_frame),
+            saved,
+            slots_top,
+            scratch_start: slots_top + slots + scratch,
+            bottom,
+            outgoing_bytes,
+            moves_stack_pointer: tables.moves_stack_pointer,
+        }
+    }
+
+    pub fn at_depth(&self, depth: u32, displacement: i32) -> Source {
+        Source::at(RBP.number(), displacement.wrapping_sub((self.slots_top + depth) as i32))
+    }
+
+    pub fn in_scratch(&self, displacement: i32) -> Source {
+        Source::at(RBP.number(), displacement - self.scratch_start as i32)
+    }
+
+    fn below_saved(&self) -> u32 {
+        self.bottom - 8 * self.saved.len() as u32
+    }
+
+    pub fn open(&self, buffer: &mut Buffer) {
+        if !self.exists {
+            return;
+        }
+        buffer.in_opcode(PUSH, RBP.number());
+        buffer.plain(Encoding::integer(0, 0x89, 8), RSP.number(), Source::Register(RBP.number()));
+        self.saved.iter().for_each(|register| buffer.in_opcode(PUSH, register.number()));
+        match self.below_saved() {
+            0 => {}
+            8 => buffer.in_opcode(PUSH, RAX.number()),
+            size @ ..=PAGE => adjust(buffer, Arithmetic::Subtract, RSP.number(), size as i32),
+            size => {
+                buffer.plain(Encoding::LOAD_ADDRESS, R11.number(), Source::at(RSP.number(), -(size as i32)));
+                descend(buffer, R11.number());
+            }
+        }
+    }
+
+    pub fn close(&self, buffer: &mut Buffer) {
+        if !self.exists {
+            return;
+        }
+        if self.moves_stack_pointer {
+            buffer.plain(Encoding::LOAD_ADDRESS, RSP.number(), Source::at(RBP.number(), -8 * self.saved.len() as i32));
+        } else if self.below_saved() > 0 {
+            adjust(buffer, Arithmetic::Add, RSP.number(), self.below_saved() as i32);
+        }
+        self.saved.iter().rev().chain([&RBP]).for_each(|register| buffer.in_opcode(POP, register.number()));
+    }
+
+    pub fn unwind_encoding(&self) -> u32 {
+        const FRAME_POINTER: u32 = 0x0100_0000;
+        const ONLY_RETURN_ADDRESS: u32 = 0x0201_0000;
+        if !self.exists {
+            return ONLY_RETURN_ADDRESS;
+        }
+        let codes = self.saved.iter().filter_map(|saved| CALLEE_SAVED.iter().position(|register| register == saved));
+        let (count, registers) =
+            codes.fold((0, 0), |(count, registers), code| (count + 1, registers << 3 | (code as u32 + 1)));
+        FRAME_POINTER | count << 16 | registers
+    }
+}
+
+pub fn adjust(buffer: &mut Buffer, operation: Arithmetic, register: u8, amount: i32) {
+    let (encoding, immediate) = Encoding::arithmetic_immediate(operation, 8, amount);
+    buffer.extended(encoding, Source::Register(register), immediate);
+}
+
+/// Lowers `rsp` to the address in a register, touching each page on the way so that no guard page is skipped.
+pub fn descend(buffer: &mut Buffer, goal: u8) {
+    let again = buffer.label();
+    buffer.extended(Encoding::integer(0, 0xf7, 1), Source::at(RSP.number(), 0), Immediate::byte(0));
+    adjust(buffer, Arithmetic::Subtract, RSP.number(), PAGE as i32);
+    buffer.plain(Encoding::arithmetic(Arithmetic::Compare, 8), RSP.number(), Source::Register(goal));
+    buffer.jump(Some(Condition::ABOVE), again);
+    buffer.plain(Encoding::integer(0, 0x8b, 8), RSP.number(), Source::Register(goal));
+}

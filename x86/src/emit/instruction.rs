@@ -1,0 +1,338 @@
+//! Encodes one operation whose operands have their places.
+
+use super::frame::{adjust, descend};
+use super::{Emitter, operation_of};
+use crate::assembly;
+use crate::encode::{Label, Source};
+use crate::operation::*;
+use crate::registers::*;
+use anyhow::{Result, bail};
+use thinweld_codegen::RelocationTarget;
+use thinweld_codegen::machine::{Class, Location, Register};
+use thinweld_ir::{AtomicOperation, Place, SymbolId, Type};
+
+/// What the flags are known to say, so that a test which would set them the same way can be left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KnownFlags {
+    Nothing,
+    /// Zero and sign describe this many bytes of the register.
+    Result(Register, u8),
+    Compared(Operation, [Register; 2]),
+}
+
+impl KnownFlags {
+    pub fn forget(&mut self, written: Register) {
+        match *self {
+            KnownFlags::Result(register, _) if register == written => *self = KnownFlags::Nothing,
+            KnownFlags::Compared(_, registers) if registers.contains(&written) => *self = KnownFlags::Nothing,
+            _ => {}
+        }
+    }
+}
+
+fn register(location: Location) -> Register {
+    match location {
+        Location::Register(register) => register,
+        // Roles keep such operands in registers, which the allocation checker confirms.
+        _ => RAX,
+    }
+}
+
+fn number(location: Location) -> u8 {
+    register(location).number()
+}
+
+/// The arithmetic operation of an encoding, if it is one.
+fn arithmetic_kind(encoding: Encoding) -> Option<u8> {
+    match (encoding.map, encoding.opcode) {
+        (0, 0x80..=0x83) => Some(encoding.extension),
+        (0, opcode @ ..0x40) => Some(opcode / 8),
+        _ => None,
+    }
+}
+
+impl Emitter<'_> {
+    fn locations(&self, instruction: u32) -> &[Location] {
+        &self.code.allocation.locations[self.code.machine.instructions[instruction as usize].operand_range()]
+    }
+
+    pub(super) fn instruction(&mut self, index: u32) -> Result<()> {
+        let code = self.code;
+        let locations = &code.allocation.locations[code.machine.instructions[index as usize].operand_range()];
+        operation_of(code, index).map_or(Ok(()), |operation| self.operation(operation, locations))
+    }
+
+    /// The source field, from the operands that start with it.
+    fn source(&self, memory: Option<Memory>, operands: &[Location]) -> Source {
+        let Some(Memory { base, scale_log2, displacement }) = memory else { return self.location(operands[0]) };
+        let unindexed = match base {
+            Base::None => Source::Memory { base: None, index: None, displacement },
+            Base::Register => Source::at(number(operands[0]), displacement),
+            Base::Slot(slot) => self.frame.at_depth(self.code.frame.slot_depths[slot], displacement),
+            Base::Incoming => Source::at(RBP.number(), 16 + displacement),
+            Base::Outgoing => Source::at(RSP.number(), displacement),
+            Base::Scratch => self.frame.in_scratch(displacement),
+            Base::Frame => Source::at(RBP.number(), displacement),
+            Base::Place(place, kind) => {
+                Source::Relative { target: RelocationTarget::Place(place), kind, addend: displacement }
+            }
+            Base::Constant(index) => Source::Relative {
+                target: RelocationTarget::Constant(index),
+                kind: RelocationKind::Signed,
+                addend: displacement,
+            },
+        };
+        match (unindexed, scale_log2) {
+            (Source::Memory { base: number_of_base, displacement, .. }, Some(scale_log2)) => {
+                let index = number(operands[usize::from(base == Base::Register)]);
+                Source::Memory { base: number_of_base, index: Some((index, scale_log2)), displacement }
+            }
+            _ => unindexed,
+        }
+    }
+
+    /// The move that a two-address instruction starts with.
+    fn tie(&mut self, result: Location, input: Location, size: u8) {
+        let encoding = match (register(result).class(), input) {
+            _ if result == input => return,
+            (Class::Integer, _) => Encoding::integer(0, 0x8b, size.max(4)),
+            (Class::Float, Location::Spill(slot)) if self.code.allocation.spill_slots[slot as usize] <= 8 => {
+                Encoding::load(Type::F64)
+            }
+            (Class::Float, _) => Encoding::MOVE_VECTOR,
+        };
+        self.buffer.plain(encoding, number(result), self.location(input));
+    }
+
+    /// Updates what is known of the flags, and says whether the operation would leave them as they are.
+    fn is_redundant(&mut self, operation: &Operation, operands: &[Location]) -> bool {
+        let (form, encoding) = (operation.form, operation.encoding);
+        let in_registers =
+            operation.memory.is_none() && operands.iter().all(|location| matches!(location, Location::Register(_)));
+        let is_compare = arithmetic_kind(encoding) == Some(Arithmetic::Compare as u8) || form == Form::TestZero;
+        let after = match form {
+            Form::Plain | Form::Extended | Form::TestZero if is_compare && in_registers => {
+                let compared =
+                    KnownFlags::Compared(*operation, [register(operands[0]), register(operands[operands.len() - 1])]);
+                let is_implied =
+                    form == Form::TestZero && self.flags == KnownFlags::Result(register(operands[0]), encoding.size);
+                if is_implied || self.flags == compared {
+                    return true;
+                }
+                compared
+            }
+            Form::Commutative | Form::Extended if operation.reads_flags() => {
+                self.flags.forget(register(operands[0]));
+                return false;
+            }
+            Form::TwoAddress | Form::Commutative | Form::InPlace if arithmetic_kind(encoding).is_some() => {
+                KnownFlags::Result(register(operands[0]), encoding.size)
+            }
+            _ => KnownFlags::Nothing,
+        };
+        self.flags = after;
+        false
+    }
+
+    pub(super) fn operation(&mut self, operation: &Operation, operands: &[Location]) -> Result<()> {
+        let Operation { form, mut encoding, immediate, memory } = *operation;
+        if self.is_redundant(operation, operands) {
+            return Ok(());
+        }
+        match form {
+            Form::Bare => self.buffer.bare(encoding),
+            Form::Plain | Form::Clearing => {
+                let (result, source) = (number(operands[0]), self.source(memory, &operands[1..]));
+                if form == Form::Clearing && operands.get(1) != Some(&operands[0]) {
+                    self.buffer.plain(Encoding::XOR_VECTOR, result, Source::Register(result));
+                }
+                self.buffer.instruction(encoding, result, source, immediate);
+            }
+            Form::Extended => self.buffer.extended(encoding, self.source(memory, operands), immediate),
+            Form::TwoAddress => {
+                self.tie(operands[0], operands[1], encoding.size);
+                self.buffer.instruction(encoding, number(operands[0]), self.source(memory, &operands[2..]), immediate);
+            }
+            Form::Commutative => {
+                let swaps = operands[0] == operands[2] && operands[0] != operands[1];
+                encoding.opcode ^= u8::from(swaps && operation.is_conditional_move());
+                let (left, right) = if swaps { (operands[2], operands[1]) } else { (operands[1], operands[2]) };
+                self.tie(operands[0], left, encoding.size);
+                self.buffer.instruction(encoding, number(operands[0]), self.location(right), immediate);
+            }
+            Form::InPlace | Form::InPlaceWith | Form::InOpcode => {
+                self.tie(operands[0], operands[1], encoding.size);
+                let result = Source::Register(number(operands[0]));
+                match form {
+                    Form::InPlace => self.buffer.extended(encoding, result, immediate),
+                    Form::InPlaceWith => self.buffer.instruction(encoding, number(operands[2]), result, immediate),
+                    _ => self.buffer.in_opcode(encoding, number(operands[0])),
+                }
+            }
+            Form::Vex => self.buffer.vex(
+                encoding,
+                number(operands[0]),
+                number(operands[1]),
+                self.source(memory, &operands[2..]),
+                immediate,
+            ),
+            Form::Add => return self.add(encoding.size, immediate.value, operands),
+            Form::Idiom => self.buffer.plain(encoding, number(operands[0]), self.location(operands[0])),
+            Form::TestZero => match self.location(operands[0]) {
+                Source::Register(input) => {
+                    self.buffer.plain(Encoding::integer(0, 0x85, encoding.size), input, Source::Register(input))
+                }
+                spilled => {
+                    let (encoding, zero) = Encoding::arithmetic_immediate(Arithmetic::Compare, encoding.size, 0);
+                    self.buffer.extended(encoding, spilled, zero);
+                }
+            },
+            Form::Constant(0) if !self.are_flags_live() => {
+                self.buffer.plain(
+                    Encoding::arithmetic(Arithmetic::Xor, 4),
+                    number(operands[0]),
+                    self.location(operands[0]),
+                );
+            }
+            Form::Constant(value) => self.buffer.constant(number(operands[0]), value),
+            Form::GotLoad => {
+                let result = number(operands[0]);
+                self.buffer.plain(Encoding::load(Type::I64), result, self.source(memory, &[]));
+                if immediate.value != 0 {
+                    self.buffer.plain(Encoding::LOAD_ADDRESS, result, Source::at(result, immediate.value));
+                }
+            }
+            Form::SelectFloat(condition) => {
+                self.tie(operands[0], operands[1], 16);
+                let done = self.buffer.label();
+                self.buffer.jump(Some(condition.inverse()), done);
+                self.tie(operands[0], operands[2], 16);
+                self.buffer.bind(done);
+            }
+            Form::Allocate => self.allocate(number(operands[0]), self.location(operands[1]), immediate.value),
+            Form::AtomicLoop(kind) => self.atomic_loop(kind, encoding.size, memory, operands),
+            Form::Assembly(index) => {
+                let statement = &self.tables.assembly[index as usize];
+                statement.ties.iter().for_each(|&(output, input)| self.tie(operands[output], operands[input], 8));
+                let places: Vec<_> = statement
+                    .operands
+                    .iter()
+                    .map(|operand| operand.place(|memory, first| self.source(memory, &operands[first..])))
+                    .collect();
+                assembly::assemble(&statement.source.template, &places, &mut self.buffer)?;
+            }
+            Form::Call { callee, attached } => {
+                self.go_to(callee, 0xe8, 2, memory, operands);
+                if let Some(function) = attached {
+                    // The runtime looks for these very bytes at the return address.
+                    self.buffer.raw(&[0x48, 0x89, 0xc7]);
+                    self.go_to(Some(function), 0xe8, 2, None, &[]);
+                }
+            }
+            Form::TailCall(callee) => {
+                self.frame.close(&mut self.buffer);
+                self.go_to(callee, 0xe9, 4, memory, operands);
+            }
+            Form::IndirectJump => self.go_to(None, 0xe9, 4, memory, operands),
+            Form::Return => {
+                self.frame.close(&mut self.buffer);
+                self.buffer.raw(&[0xc3]);
+            }
+            Form::Branch(_) | Form::JumpTable(_) => bail!("a branch stands before the end of its block"),
+        }
+        Ok(())
+    }
+
+    fn go_to(
+        &mut self,
+        known: Option<SymbolId>,
+        opcode: u8,
+        extension: u8,
+        memory: Option<Memory>,
+        operands: &[Location],
+    ) {
+        if let Some(symbol) = known {
+            self.buffer.raw(&[opcode]);
+            self.buffer.relative(RelocationTarget::Place(Place::Symbol(symbol)), RelocationKind::Branch, 0, 0);
+        } else {
+            self.buffer.extended(
+                Encoding::new(0, 0, 0xff).extended(extension),
+                self.source(memory, operands),
+                Immediate::NONE,
+            );
+        }
+    }
+
+    fn add(&mut self, size: u8, constant: i32, operands: &[Location]) -> Result<()> {
+        let inputs = &operands[1..];
+        if inputs.iter().all(|input| matches!(input, Location::Register(_)) && *input != operands[0]) {
+            let index = inputs.get(1).map(|&index| (number(index), 0));
+            let sum = Source::Memory { base: Some(number(inputs[0])), index, displacement: constant };
+            self.buffer.plain(Encoding::LOAD_ADDRESS.sized(size), number(operands[0]), sum);
+            return Ok(());
+        }
+        let operation = match constant {
+            _ if inputs.len() == 2 => Operation::new(Form::Commutative, Encoding::arithmetic(Arithmetic::Add, size)),
+            1 | -1 => Operation::new(Form::InPlace, Encoding::integer(0, 0xff, size).extended(u8::from(constant < 0))),
+            _ => {
+                let (encoding, immediate) = Encoding::arithmetic_immediate(Arithmetic::Add, size, constant);
+                Operation::new(Form::InPlace, encoding).with(immediate)
+            }
+        };
+        self.operation(&operation, operands)?;
+        self.flags = KnownFlags::Result(register(operands[0]), size);
+        Ok(())
+    }
+
+    /// The new space takes the place of the outgoing arguments, which move below it.
+    fn allocate(&mut self, result: u8, size: Source, alignment: i32) {
+        let outgoing = self.frame.outgoing_bytes as i32;
+        self.buffer.plain(Encoding::LOAD_ADDRESS, result, Source::at(RSP.number(), outgoing));
+        self.buffer.plain(Encoding::arithmetic(Arithmetic::Subtract, 8), result, size);
+        adjust(&mut self.buffer, Arithmetic::And, result, -alignment);
+        adjust(&mut self.buffer, Arithmetic::Subtract, result, outgoing);
+        descend(&mut self.buffer, result);
+        adjust(&mut self.buffer, Arithmetic::Add, result, outgoing);
+    }
+
+    fn atomic_loop(&mut self, kind: AtomicOperation, size: u8, memory: Option<Memory>, operands: &[Location]) {
+        use AtomicOperation::*;
+        let (new, operand, place) =
+            (number(operands[1]), self.location(operands[3]), self.source(memory, &operands[4..]));
+        let buffer = &mut self.buffer;
+        buffer.plain(Encoding::extend(false, size, 8), RAX.number(), place);
+        let again = buffer.label();
+        buffer.plain(Encoding::load(Type::I64), new, Source::Register(RAX.number()));
+        match kind {
+            FloatAdd | FloatSubtract => {
+                let (float, ty) = (number(operands[2]), if size == 8 { Type::F64 } else { Type::F32 });
+                buffer.plain(Encoding::packed(1, 0x6e).sized(size), float, Source::Register(new));
+                buffer.plain(Encoding::float(if kind == FloatAdd { 0x58 } else { 0x5c }, ty), float, operand);
+                buffer.plain(Encoding::packed(1, 0x7e).sized(size), float, Source::Register(new));
+            }
+            MaximumSigned | MinimumSigned | MaximumUnsigned | MinimumUnsigned => {
+                let conditions = [Condition::LESS, Condition::GREATER, Condition::BELOW, Condition::ABOVE];
+                let replaces = conditions[kind as usize - MaximumSigned as usize];
+                buffer.plain(Encoding::arithmetic(Arithmetic::Compare, size), new, operand);
+                buffer.plain(Encoding::new(0, 1, 0x40 + replaces.0).sized(8), new, operand);
+            }
+            Or => buffer.plain(Encoding::arithmetic(Arithmetic::Or, 8), new, operand),
+            Xor => buffer.plain(Encoding::arithmetic(Arithmetic::Xor, 8), new, operand),
+            _ => buffer.plain(Encoding::arithmetic(Arithmetic::And, 8), new, operand),
+        }
+        if kind == Nand {
+            buffer.extended(Encoding::integer(0, 0xf7, 8).extended(2), Source::Register(new), Immediate::NONE);
+        }
+        buffer.plain(Encoding::integer(1, 0xb1, size).locked(), new, place);
+        buffer.jump(Some(Condition::NOT_EQUAL), again);
+    }
+
+    pub(super) fn jump_through_table(&mut self, instruction: u32, table: Label) {
+        let [start, target, index] = [0, 1, 2].map(|operand| number(self.locations(instruction)[operand]));
+        self.buffer.plain(Encoding::LOAD_ADDRESS, start, Source::Label(table));
+        let entry = Source::Memory { base: Some(start), index: Some((index, 2)), displacement: 0 };
+        self.buffer.plain(Encoding::extend(true, 4, 8), target, entry);
+        self.buffer.plain(Encoding::arithmetic(Arithmetic::Add, 8), target, Source::Register(start));
+        self.buffer.extended(Encoding::new(0, 0, 0xff).extended(4), Source::Register(target), Immediate::NONE);
+    }
+}

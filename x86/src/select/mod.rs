@@ -1,0 +1,157 @@
+//! Instruction selection. A register holds a narrow integer in its low bits and anything above them, except that an
+//! `i1` is a whole byte of zero or one.
+
+mod call;
+mod condition;
+mod float;
+mod inline_assembly;
+mod integer;
+mod memory;
+mod operands;
+mod vector;
+mod x87;
+
+use crate::operation::{Encoding, Form, Operation};
+use crate::registers::*;
+use crate::{Features, Tables, X86};
+use anyhow::{Result, bail};
+use thinweld_codegen::Environment;
+use thinweld_codegen::machine::Role;
+use thinweld_codegen::selection::Selection;
+use thinweld_ir::{AtomicOperation, Function, Math, Opcode, Ordering, Type, Value};
+
+pub struct Selector<'a, 'b> {
+    function: &'b Function,
+    out: &'a mut Selection<'b, Operation>,
+    environment: &'a dyn Environment,
+    features: Features,
+    tables: &'a mut Tables,
+    /// The first construct that cannot be compiled.
+    failure: Option<String>,
+}
+
+/// The operand size for a type; an `i1` takes a byte.
+fn size_of(ty: Type) -> u8 {
+    ty.bytes() as u8
+}
+
+/// The operand size for arithmetic, which may disturb the bits above a narrow type.
+fn wide_size_of(ty: Type) -> u8 {
+    size_of(ty).max(4)
+}
+
+pub fn supports(function: &Function, value: Value, features: Features) -> bool {
+    use Opcode::*;
+    let instruction = &function[value];
+    let (opcode, ty) = (instruction.opcode, instruction.ty);
+    if matches!(opcode, Phi | Freeze) {
+        return true;
+    }
+    let operands = function.operands(value);
+    let input = operands.first().map_or(ty, |&first| function[first].ty);
+    let is_unknown_float = |ty: Type| ty.is_float() && !matches!(ty, Type::F32 | Type::F64 | Type::F80);
+    match opcode {
+        Load | Store => {
+            let moved = if opcode == Load { ty } else { function[operands[1]].ty };
+            !is_unknown_float(moved) && (moved.bits() <= 64 || instruction.access().ordering == Ordering::NotAtomic)
+        }
+        _ if is_unknown_float(ty) || is_unknown_float(input) => false,
+        _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
+        Add | Subtract | Multiply | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic | Compare => input != Type::I1,
+        DivideUnsigned | DivideSigned | RemainderUnsigned | RemainderSigned | CountLeadingZeros
+        | CountTrailingZeros => ty.bits() >= 32,
+        MultiplyHighUnsigned | MultiplyHighSigned => ty.bits() == 64,
+        CountOnes => features.popcnt && ty.bits() >= 32,
+        ByteSwap => ty.bits() >= 16,
+        WithOverflow => input.bits() >= 32,
+        FunnelShiftLeft | FunnelShiftRight => ty.bits() >= 32 || ty.bits() >= 8 && operands[0] == operands[1],
+        FloatToSigned => ty.bits() >= 32,
+        SignedToFloat => input.bits() >= 32,
+        MathUnary if input == Type::F80 => matches!(instruction.math(), Math::Absolute | Math::SquareRoot),
+        MathUnary => instruction.math() as u8 <= Math::NearbyInteger as u8,
+        MathBinary => ty != Type::F80 && matches!(instruction.math(), Math::CopySign | Math::Minimum | Math::Maximum),
+        AtomicUpdate => ty.bits() <= 64 && (instruction.access().operation as u8) < AtomicOperation::FloatMaximum as u8,
+        CompareExchange => function[operands[1]].ty.is_word(),
+        MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute | BitReverse | FloatClass => false,
+        AddSaturatingSigned | AddSaturatingUnsigned | SubtractSaturatingSigned | SubtractSaturatingUnsigned => false,
+        FloatToUnsigned | UnsignedToFloat | FloatToSignedSaturating | FloatToUnsignedSaturating => false,
+        MultiplyAdd | FusedMultiplyAdd | VariadicArgument => false,
+        _ => true,
+    }
+}
+
+impl<'b> Selector<'_, 'b> {
+    pub fn run<Output>(
+        target: &mut X86,
+        selection: &mut Selection<'b, Operation>,
+        action: impl FnOnce(&mut Selector<'_, 'b>) -> Output,
+    ) -> Result<Output> {
+        let (function, environment, features) = (selection.function, target.environment, target.features);
+        let mut selector =
+            Selector { function, out: selection, environment, features, tables: &mut target.tables, failure: None };
+        let output = action(&mut selector);
+        match selector.failure {
+            Some(construct) => bail!("{construct} is not supported"),
+            None => Ok(output),
+        }
+    }
+
+    fn refuse(&mut self, construct: impl Into<String>) {
+        self.failure.get_or_insert(construct.into());
+    }
+
+    pub fn select(&mut self, value: Value) {
+        use Opcode::*;
+        let instruction = &self.function[value];
+        let (opcode, ty, first) = (instruction.opcode, instruction.ty, instruction.slots[0]);
+        match opcode {
+            Call | Invoke => self.call(value),
+            Return => self.leave(value),
+            Branch => self.branch(first),
+            Switch => self.jump_table(first),
+            IndirectJump => {
+                let target = self.source(first, true);
+                self.emit(Operation::pseudo(Form::IndirectJump), &[], &target);
+            }
+            Unreachable => self.bare(Encoding::new(0, 1, 0x0b)),
+            Trap => {
+                self.bare(if instruction.detail == 0 { Encoding::new(0, 1, 0x0b) } else { Encoding::new(0, 0, 0xcc) })
+            }
+            LandingPad => {
+                let demanded = |(index, from)| Some((self.out.demanded_result(value, index)?, from));
+                let pairs: Vec<_> = [RAX, RDX].into_iter().enumerate().filter_map(demanded).collect();
+                self.out.copy(&pairs);
+            }
+            Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
+            DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | ThreadLocalAddress => {
+                self.find_storage(value)
+            }
+            VariadicStart => self.start_variadic(first),
+            VariadicCopy => {
+                let (to, from) = (self.address(first), self.address(instruction.slots[1]));
+                self.copy_bytes(&to, &from, 24);
+            }
+            Freeze | PointerToInteger | IntegerToPointer => self.same_as(value, first),
+            Bitcast => self.reinterpret(value, first),
+            Select => self.choose(value),
+            _ if ty.is_vector() || self.function[first].ty.is_vector() => self.vector(value),
+            Compare | FloatCompare => self.materialise(value),
+            _ if ty == Type::F80 || self.function[first].ty == Type::F80 => self.extended_float(value),
+            _ if ty.is_float() || self.function[first].ty.is_float() => self.float(value),
+            _ => self.integer(value),
+        }
+    }
+
+    fn jump_table(&mut self, index: Value) {
+        let mut distinct = hashbrown::HashMap::new();
+        let entries = self.function[self.out.block].successors.iter().map(|edge| {
+            let next = distinct.len() as u32;
+            *distinct.entry(edge.target).or_insert(next)
+        });
+        self.tables.jump_tables.push(entries.collect::<Vec<_>>().split_off(1));
+        let (start, target, index) =
+            (self.out.temporary(Type::I64), self.out.temporary(Type::I64), self.register(index));
+        let operation = Operation::pseudo(Form::JumpTable(self.tables.jump_tables.len() as u32 - 1));
+        self.out.emit(operation, &[Role::DefineEarly.of(start), Role::Define.of(target), Role::Use.of(index)]);
+    }
+}
