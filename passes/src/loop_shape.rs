@@ -16,7 +16,7 @@ pub struct LoopNest {
 impl LoopNest {
     /// `None` for a function without loops.
     pub fn new(function: &mut Function) -> Option<LoopNest> {
-        let analyse = |function: &Function, graph: FlowGraph| {
+        let analyse = |graph: FlowGraph| {
             let dominators = Dominators::new(&graph);
             let loops = Loops::new(&graph, &dominators);
             (graph, loops)
@@ -28,10 +28,10 @@ impl LoopNest {
         if !graph.order.iter().any(goes_back) {
             return None;
         }
-        let (mut graph, mut loops) = analyse(function, graph);
+        let (mut graph, mut loops) = analyse(graph);
         let added = loops.all.keys().filter(|&id| add_preheader(function, &graph, &loops, id)).count();
         if added > 0 {
-            (graph, loops) = analyse(function, FlowGraph::new(function));
+            (graph, loops) = analyse(FlowGraph::new(function));
         }
         let mut blocks = SecondaryMap::with_default(Block::ENTRY);
         blocks.resize(function.values.len());
