@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use object::{Object, ObjectSection};
+use anyhow::{Context, Result, ensure};
 use thinweld_tests::cache::repository;
-use thinweld_tests::toolchain::{Architecture, Linker};
+use thinweld_tests::process::CommandExt;
+use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool};
 use wait4::Wait4;
 
 use crate::programs::{Form, Program};
@@ -68,8 +68,9 @@ fn measure(command: &mut Command) -> Result<Usage> {
 }
 
 fn text_size(image: &Path) -> Result<f64> {
-    let bytes = fs::read(image)?;
-    Ok(object::File::parse(&*bytes)?.section_by_name("__text").map_or(0, |section| section.size()) as f64)
+    let sizes = Command::new(llvm_tool("llvm-size")).arg("-A").arg(image).read()?;
+    let size = sizes.lines().find_map(|line| line.strip_prefix("__text ")?.split_whitespace().next());
+    Ok(size.context("the image has no __text")?.parse()?)
 }
 
 /// Gives figures for each of `linkers`, of which the first is under test and the second is lld.

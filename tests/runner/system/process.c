@@ -56,7 +56,7 @@ DEFINE(sighandler_t, signal, unsigned number, sighandler_t handler) {
   sighandler_t previous = handlers[number];
   handlers[number] = handler;
   // The signal stays unblocked, so that a handler can leave by longjmp.
-  struct sigaction action = {.sa_flags = SA_NODEFER | SA_RESTART};
+  struct sigaction action = {.sa_flags = SA_NODEFER | SA_RESTART | SA_ONSTACK};
   action.sa_handler = handler == SIG_DFL || handler == SIG_IGN ? handler : deliver;
   return sigaction(host_signals[number], &action, nullptr) ? SIG_ERR : previous;
 }
