@@ -36,7 +36,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> bool {
             // What is written first is seen by a handler, or a signal handler, if the call does not come back.
             let comes_back = !instruction.opcode.is_call()
                 || function.call_site(value).attributes.contains(Attributes::NO_UNWIND | Attributes::WILL_RETURN);
-            let ended = function.as_slot(instruction.slots[0]).filter(|_| instruction.opcode == LifetimeEnd);
+            let ended = (instruction.opcode == LifetimeEnd).then(|| function.as_slot(instruction.slots[0])).flatten();
             let ended =
                 ended.map(|slot| Location::new(function, instruction.slots[0], Some(function.slots[slot].size)));
             overwritten.extend(written.or(ended).filter(|_| overwritten.len() < MOST_TRACKED));

@@ -251,8 +251,8 @@ impl Simplifier<'_> {
     }
 
     fn learn_from_edge(&mut self, from: Block) {
-        // In a cycle with several entries, the predecessor may not have been visited yet.
-        let Some(&terminator) = self.function[from].instructions.last() else { return };
+        let is_choice = |&&last: &&Value| matches!(self.function[last].opcode, Opcode::Branch | Opcode::Switch);
+        let Some(&terminator) = self.function[from].instructions.last().filter(is_choice) else { return };
         let (operand, edges) =
             (self.function.resolve(self.function[terminator].slots[0]), &self.function[from].successors);
         let mut leading = (0..edges.len().min(64)).filter(|&index| edges[index].target == self.block);
