@@ -78,3 +78,6 @@ fn statement(line: &str, operands: &[Argument], buffer: &mut Buffer) -> Option<(
     }
     Some(())
 }
+
+#[cfg(test)]
+mod tests;
