@@ -16,7 +16,7 @@ pub use output::*;
 use anyhow::{Context, Result};
 use machine::{MachineFunction, Register, RegisterFile};
 use selection::Selection;
-use thinweld_ir::{Function, Value};
+use thinweld_ir::{Function, Instruction, Value};
 
 /// What a target supplies. One is made for each function.
 pub trait Target: Sized {
@@ -25,6 +25,9 @@ pub trait Target: Sized {
     /// Whether an instruction can be selected as it is. Its types are ones that fit a register: integers of 1, 8, 16,
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
     fn supports(&self, function: &Function, value: Value) -> bool;
+
+    /// Whether an `AtomicUpdate` needs no loop.
+    fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool;
 
     /// Emits the code for one instruction. Instructions come last to first, so that users can absorb their operands.
     fn select(&mut self, selection: &mut Selection<Self::Operation>, value: Value) -> Result<()>;
@@ -62,7 +65,7 @@ pub fn compile<T: Target, const LANES: usize>(
     mut target: T,
     settings: Settings,
 ) -> Result<CompiledFunction> {
-    let prepared = prepare::before_legalizing(&mut function);
+    let prepared = prepare::before_legalizing(&mut function, &target);
     if settings.verify {
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }

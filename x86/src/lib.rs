@@ -16,7 +16,7 @@ use thinweld_codegen::layout::ExitKind;
 use thinweld_codegen::machine::{Register, RegisterFile};
 use thinweld_codegen::selection::Selection;
 use thinweld_codegen::{Allocated, CompiledFunction, Environment, Settings, Target};
-use thinweld_ir::{Function, Value};
+use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
@@ -59,6 +59,13 @@ impl Target for X86<'_> {
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value, self.features)
+    }
+
+    fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool {
+        use AtomicOperation::*;
+        let operation = update.access().operation;
+        update.ty.is_word()
+            && (matches!(operation, Exchange | Add | Subtract) || !is_used && matches!(operation, And | Or | Xor))
     }
 
     fn select(&mut self, selection: &mut Selection<Operation>, value: Value) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Machine operations. Most are an encoding and a form that says how the operands fill it.
 
-use thinweld_ir::{AtomicOperation, Place, Slot, SymbolId, Type};
+use thinweld_ir::{Place, Slot, SymbolId, Type};
 
 /// The bytes before the operands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -243,8 +243,7 @@ pub enum Form {
     SelectFloat(Condition),
     /// Result, size; the immediate is the alignment.
     Allocate,
-    /// Old value in `rax`, an integer temporary, a float temporary, operand, source.
-    AtomicLoop(AtomicOperation),
+
     /// An index into the tables.
     Assembly(u32),
     /// The source, unless the callee is known.

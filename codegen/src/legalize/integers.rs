@@ -24,8 +24,17 @@ impl Legalizer<'_> {
         let whole_limbs = |ty: Type| ty.bits().is_multiple_of(64);
         Some(match opcode {
             Truncate | ZeroExtend | SignExtend => self.convert(opcode, first, ty),
-            Load if instruction.access().ordering as u8 == 0 => self.load_limbs(&instruction),
-            Store if instruction.access().ordering as u8 == 0 => self.store_limbs(&instruction)?,
+            Load => self.load_limbs(&instruction),
+            Store => self.store_limbs(&instruction)?,
+            // The target sees the two halves as a vector.
+            CompareExchange if self.ty(second) == Type::I128 => {
+                let [expected, new] = [second, third].map(|operand| self.cast(Bitcast, operand, Type::I64.vector(2)));
+                let exchange = self.emit(Instruction { slots: [first, expected, new], ..instruction });
+                let [found, succeeded] = [(0, self.ty(new)), (1, Type::I1)]
+                    .map(|(index, ty)| self.emit(Instruction::new(Project, ty, &[exchange]).with_detail(index)));
+                let found = self.cast(Bitcast, found, Type::I128);
+                self.join(Type::TUPLE, [found, succeeded])
+            }
             Bitcast => self.reinterpret_in_memory(first, ty),
             Freeze => {
                 let limbs = self.split(first);

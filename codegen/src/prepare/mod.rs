@@ -1,5 +1,6 @@
 //! Rewrites that bring the IR close to machine code. Those that change control flow come before legalising.
 
+mod atomics;
 mod branches;
 mod protector;
 pub mod schedule;
@@ -7,6 +8,7 @@ mod slots;
 mod switches;
 pub mod tail_calls;
 
+use crate::Target;
 use crate::exceptions::Types;
 use smallvec::SmallVec;
 use thinweld_ir::{Block, Edge, Function, Instruction, Opcode, Predicate, Slot, Type, Value};
@@ -17,7 +19,7 @@ pub struct Prepared {
     pub exception_types: Types,
 }
 
-pub fn before_legalizing(function: &mut Function) -> Prepared {
+pub fn before_legalizing(function: &mut Function, target: &impl Target) -> Prepared {
     let graph = function.remove_unreachable_blocks();
     slots::share(function, &graph);
     let exception_types = lower_markers(function);
@@ -25,6 +27,7 @@ pub fn before_legalizing(function: &mut Function) -> Prepared {
     branches::merge_indirect_jumps(function);
     tail_calls::duplicate_returns(function, &graph);
     switches::lower(function);
+    atomics::expand(function, &|update, is_used| target.has_atomic(update, is_used));
     branches::split_conditions(function);
     let guard = protector::protect(function);
     Prepared { guard, exception_types }

@@ -91,7 +91,8 @@ pub fn encode(mnemonic: &str, arguments: &[Argument], buffer: &mut Buffer) -> Op
     if arguments.is_empty() {
         return find(WITHOUT_ARGUMENTS, mnemonic).map(|bytes| buffer.raw(bytes));
     }
-    if let (Some(code), &[target]) = (condition(mnemonic, "set"), arguments) {
+    let set = condition(mnemonic, "set").or_else(|| condition(mnemonic.strip_suffix('b')?, "set"));
+    if let (Some(code), &[target]) = (set, arguments) {
         return place(target)
             .map(|target| buffer.extended(Encoding::new(0, 1, 0x90 + code).sized(1), target, Immediate::NONE));
     }

@@ -9,7 +9,7 @@ use crate::registers::*;
 use anyhow::{Result, bail};
 use thinweld_codegen::RelocationTarget;
 use thinweld_codegen::machine::{Class, Location, Register};
-use thinweld_ir::{AtomicOperation, Place, SymbolId, Type};
+use thinweld_ir::{Place, SymbolId, Type};
 
 /// What the flags are known to say, so that a test which would set them the same way can be left out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -210,7 +210,7 @@ impl Emitter<'_> {
                 self.buffer.bind(done);
             }
             Form::Allocate => self.allocate(number(operands[0]), self.location(operands[1]), immediate.value),
-            Form::AtomicLoop(kind) => self.atomic_loop(kind, encoding.size, memory, operands),
+
             Form::Assembly(index) => {
                 let statement = &self.tables.assembly[index as usize];
                 statement.ties.iter().for_each(|&(output, input)| self.tie(operands[output], operands[input], 8));
@@ -293,38 +293,6 @@ impl Emitter<'_> {
         adjust(&mut self.buffer, Arithmetic::Subtract, result, outgoing);
         descend(&mut self.buffer, result);
         adjust(&mut self.buffer, Arithmetic::Add, result, outgoing);
-    }
-
-    fn atomic_loop(&mut self, kind: AtomicOperation, size: u8, memory: Option<Memory>, operands: &[Location]) {
-        use AtomicOperation::*;
-        let (new, operand, place) =
-            (number(operands[1]), self.location(operands[3]), self.source(memory, &operands[4..]));
-        let buffer = &mut self.buffer;
-        buffer.plain(Encoding::extend(false, size, 8), RAX.number(), place);
-        let again = buffer.label();
-        buffer.plain(Encoding::load(Type::I64), new, Source::Register(RAX.number()));
-        match kind {
-            FloatAdd | FloatSubtract => {
-                let (float, ty) = (number(operands[2]), if size == 8 { Type::F64 } else { Type::F32 });
-                buffer.plain(Encoding::packed(1, 0x6e).sized(size), float, Source::Register(new));
-                buffer.plain(Encoding::float(if kind == FloatAdd { 0x58 } else { 0x5c }, ty), float, operand);
-                buffer.plain(Encoding::packed(1, 0x7e).sized(size), float, Source::Register(new));
-            }
-            MaximumSigned | MinimumSigned | MaximumUnsigned | MinimumUnsigned => {
-                let conditions = [Condition::LESS, Condition::GREATER, Condition::BELOW, Condition::ABOVE];
-                let replaces = conditions[kind as usize - MaximumSigned as usize];
-                buffer.plain(Encoding::arithmetic(Arithmetic::Compare, size), new, operand);
-                buffer.plain(Encoding::new(0, 1, 0x40 + replaces.0).sized(8), new, operand);
-            }
-            Or => buffer.plain(Encoding::arithmetic(Arithmetic::Or, 8), new, operand),
-            Xor => buffer.plain(Encoding::arithmetic(Arithmetic::Xor, 8), new, operand),
-            _ => buffer.plain(Encoding::arithmetic(Arithmetic::And, 8), new, operand),
-        }
-        if kind == Nand {
-            buffer.extended(Encoding::integer(0, 0xf7, 8).extended(2), Source::Register(new), Immediate::NONE);
-        }
-        buffer.plain(Encoding::integer(1, 0xb1, size).locked(), new, place);
-        buffer.jump(Some(Condition::NOT_EQUAL), again);
     }
 
     pub(super) fn jump_through_table(&mut self, instruction: u32, table: Label) {

@@ -40,6 +40,7 @@ impl Selector<'_, '_> {
                     operand,
                 );
             }
+            Opcode::CompareExchange if self.function[operand].ty.is_vector() => self.exchange_pair(value),
             Opcode::CompareExchange => {
                 let (place, new, expected) =
                     (self.address(pointer), self.register(instruction.slots[2]), self.argument(operand));
@@ -146,29 +147,50 @@ impl Selector<'_, '_> {
         let (size, bits) = (size_of(ty), Type::integer(8 * ty.bytes()));
         let (mut operand, old, temporary) =
             (self.register(operand), self.out.temporary(bits), self.out.temporary(bits));
-        if matches!(kind, Exchange | Add | Subtract) {
-            if kind == Subtract {
-                operand = self.in_place(negation(8), temporary, operand);
-            } else if !ty.is_word() {
-                operand = self.move_between_classes(temporary, operand, bits);
-            }
-            let encoding = if kind == Exchange {
-                Encoding::integer(0, 0x87, size)
-            } else {
-                Encoding::integer(1, 0xc1, size).locked()
-            };
-            self.binary((encoding, Immediate::NONE), old, operand, &place);
-        } else {
-            let written =
-                [RAX, temporary, self.out.temporary(Type::F64)].map(|register| Role::DefineEarly.of(register));
-            let operation = Operation::new(Form::AtomicLoop(kind), Encoding::integer(1, 0xb1, size));
-            self.emit(operation, &[written[0], written[1], written[2], Role::Use.of(operand)], &place);
-            self.out.copy(&[(old, RAX)]);
+
+        if kind == Subtract {
+            operand = self.in_place(negation(8), temporary, operand);
+        } else if !ty.is_word() {
+            operand = self.move_between_classes(temporary, operand, bits);
         }
-        match result {
-            Some(result) if ty.is_word() => self.out.alias(result, old),
-            Some(result) => _ = self.move_between_classes(result, old, ty),
-            None => {}
+        let encoding =
+            if kind == Exchange { Encoding::integer(0, 0x87, size) } else { Encoding::integer(1, 0xc1, size).locked() };
+        self.binary((encoding, Immediate::NONE), old, operand, &place);
+        result.into_iter().for_each(|result| self.out.alias(result, old));
+    }
+
+    fn exchange_pair(&mut self, value: Value) {
+        let [pointer, expected, new] = self.function[value].slots;
+        let halves =
+            [(RAX, expected, 0), (RDX, expected, 1), (RBX, new, 0), (RCX, new, 1)].map(|(register, pair, lane)| {
+                let half = self.out.temporary(Type::I64);
+                self.extract(half, pair, lane);
+                (register, half)
+            });
+        let place = self.address(pointer);
+        self.out.copy(&halves);
+        let implied =
+            [halves.map(|half| Role::Use.of(half.0)).as_slice(), &[Role::Define.of(RAX), Role::Define.of(RDX)]]
+                .concat();
+        self.emit_implying(
+            Operation::new(Form::Extended, Encoding::integer(1, 0xc7, 8).extended(1).locked()),
+            &[],
+            &place,
+            &implied,
+            0,
+        );
+        let [low, high] = [(); 2].map(|()| self.out.temporary(Type::I64));
+        self.out.copy(&[(low, RAX), (high, RDX)]);
+        self.out.demanded_result(value, 1).into_iter().for_each(|success| self.set(Condition::EQUAL, success));
+        if let Some(found) = self.out.demanded_result(value, 0) {
+            let start = self.out.temporary(self.function[new].ty);
+            self.move_between_classes(start, low, Type::F64);
+            self.binary(
+                (Encoding::packed(3, 0x22).sized(8), Immediate::byte(1)),
+                found,
+                start,
+                &Input::in_register(high),
+            );
         }
     }
 

@@ -18,7 +18,7 @@ use anyhow::{Result, bail};
 use thinweld_codegen::Environment;
 use thinweld_codegen::machine::Role;
 use thinweld_codegen::selection::Selection;
-use thinweld_ir::{AtomicOperation, Function, Math, Opcode, Ordering, Type, Value};
+use thinweld_ir::{Function, Math, Opcode, Type, Value};
 
 pub struct Selector<'a, 'b> {
     function: &'b Function,
@@ -53,7 +53,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
     match opcode {
         Load | Store => {
             let moved = if opcode == Load { ty } else { function[operands[1]].ty };
-            !is_unknown_float(moved) && (moved.bits() <= 64 || instruction.access().ordering == Ordering::NotAtomic)
+            !is_unknown_float(moved)
         }
         _ if is_unknown_float(ty) || is_unknown_float(input) => false,
         _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
@@ -70,8 +70,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
         MathUnary if input == Type::F80 => matches!(instruction.math(), Math::Absolute | Math::SquareRoot),
         MathUnary => instruction.math() as u8 <= Math::NearbyInteger as u8,
         MathBinary => ty != Type::F80 && matches!(instruction.math(), Math::CopySign | Math::Minimum | Math::Maximum),
-        AtomicUpdate => ty.bits() <= 64 && (instruction.access().operation as u8) < AtomicOperation::FloatMaximum as u8,
-        CompareExchange => function[operands[1]].ty.is_word(),
+
         MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute | BitReverse | FloatClass => false,
         AddSaturatingSigned | AddSaturatingUnsigned | SubtractSaturatingSigned | SubtractSaturatingUnsigned => false,
         FloatToUnsigned | UnsignedToFloat | FloatToSignedSaturating | FloatToUnsignedSaturating => false,

@@ -144,7 +144,7 @@ impl Selector<'_, '_> {
         self.emit(operation, &[Role::Define.of(result)], &Input::anywhere(input));
     }
 
-    fn extract(&mut self, result: Register, vector: Value, lane: u8) {
+    pub(super) fn extract(&mut self, result: Register, vector: Value, lane: u8) {
         let (element, input) = (self.function[vector].ty.element(), self.register(vector));
         match element {
             Type::F32 => self.permute_words(result, input, lane),
