@@ -33,8 +33,6 @@ pub struct Summary {
     pub calls: Vec<(GlobalId, Hotness)>,
     /// The compiler found something in it that is tied to this module.
     pub cannot_be_imported: bool,
-    /// It can unwind other than through its direct callees.
-    pub may_unwind_itself: bool,
 }
 
 /// Has an entry for each definition.
@@ -68,9 +66,8 @@ impl Module<'_> {
                     summary.references = plain(fields.take(count)?);
                 }
                 _ => {
-                    const MAY_THROW_OR_CALLS_UNKNOWN: u64 = 0b11 << 7;
                     summary.instruction_count = fields.next()? as u32;
-                    summary.may_unwind_itself = fields.next()? & MAY_THROW_OR_CALLS_UNKNOWN != 0;
+                    fields.next()?;
                     let (all, loads, stores) = (fields.next()?, fields.next()?, fields.next()?);
                     let others = all.checked_sub(loads.saturating_add(stores)).or_damaged("a summary is malformed")?;
                     for (count, usage) in [(others, Usage::Any), (loads, Usage::OnlyLoads), (stores, Usage::OnlyStores)]

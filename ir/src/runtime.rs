@@ -6,24 +6,31 @@ macro_rules! runtime_symbols {
     ($($constant:ident $name:literal,)* ; $($unnamed:literal)* ; $($math:literal)*) => {
         /// The C names, indexed by [`SymbolId`].
         pub const NAMES: &[&str] = &[$($name,)* $($unnamed,)* $($math, concat!($math, "f"), concat!($math, "l"),)*];
+        const OBJECT_NAMES: &[&str] = &[
+            $(concat!("_", $name),)*
+            $(concat!("_", $unnamed),)*
+            $(concat!("_", $math), concat!("_", $math, "f"), concat!("_", $math, "l"),)*
+        ];
         $(pub const $constant: SymbolId = find($name).unwrap();)*
     };
 }
 
 runtime_symbols! {
+    // These are only recognised, or come from the linker.
+    MALLOC "malloc",
+    CALLOC "calloc",
+    FREE "free",
+    OPERATOR_NEW "_Znwm",
+    OPERATOR_NEW_ARRAY "_Znam",
+    DSO_HANDLE "__dso_handle",
+    // Calls to the rest may appear where the bitcode had none.
     MEMCPY "memcpy",
     MEMMOVE "memmove",
     MEMSET "memset",
     MEMSET_PATTERN "memset_pattern16",
     MEMCMP "memcmp",
     STRLEN "strlen",
-    MALLOC "malloc",
-    CALLOC "calloc",
-    FREE "free",
-    OPERATOR_NEW "_Znwm",
-    OPERATOR_NEW_ARRAY "_Znam",
     CXA_ATEXIT "__cxa_atexit",
-    DSO_HANDLE "__dso_handle",
     UNWIND_RESUME "_Unwind_Resume",
     STACK_GUARD "__stack_chk_guard",
     STACK_CHECK_FAIL "__stack_chk_fail",
@@ -51,6 +58,13 @@ runtime_symbols! {
     "sqrt" "floor" "ceil" "trunc" "rint" "nearbyint" "round" "sin" "cos" "tan" "asin" "acos" "atan" "sinh" "cosh"
     "tanh" "exp" "exp2" "__exp10" "log" "log2" "log10" "lround" "llround" "lrint" "llrint" "fabs" "copysign" "fmod"
     "pow" "atan2" "fmin" "fmax" "ldexp" "fma" "frexp" "modf"
+}
+
+/// The symbols that [`may_be_introduced`], as object files spell them.
+pub const INTRODUCED: &[&str] = OBJECT_NAMES.split_at(MEMCPY.0 as usize).1;
+
+pub fn may_be_introduced(symbol: SymbolId) -> bool {
+    (MEMCPY.0..NAMES.len() as u32).contains(&symbol.0)
 }
 
 pub const fn find(name: &str) -> Option<SymbolId> {

@@ -1,20 +1,23 @@
 //! The ThinLTO engine of thinweld: bitcode and symbol resolutions in, Mach-O objects out.
 
+mod backend;
+mod emit;
 mod interface;
+mod references;
+mod schedule;
 mod text;
+mod thin_link;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 pub use interface::*;
+use std::borrow::Cow;
+use thinweld_bitcode::Module;
+pub use thinweld_bitcode::is_bitcode;
 
 /// Functions that code generation may call although no symbol table mentions them.
-pub const RUNTIME_SYMBOLS: &[&str] = &["_memcpy", "_memmove", "_memset", "___udivti3"];
+pub const RUNTIME_SYMBOLS: &[&str] = thinweld_ir::runtime::INTRODUCED;
 
-/// Whether `data` starts like bitcode, bare or in Darwin's wrapper.
-pub fn is_bitcode(data: &[u8]) -> bool {
-    data.starts_with(b"BC\xc0\xde") || data.starts_with(&0x0b17_c0de_u32.to_le_bytes())
-}
-
-/// A bitcode file of which only the symbol table has been read.
+/// A bitcode file of which no types, constants or bodies have been read.
 pub struct BitcodeFile<'data> {
     /// How errors name the file: a path, or `archive(member)`.
     pub name: String,
@@ -25,11 +28,49 @@ pub struct BitcodeFile<'data> {
     pub linker_options: Vec<String>,
     /// Holds an Objective-C class or category, or Swift metadata, so `-ObjC` loads it.
     pub has_objc_or_swift: bool,
+    module: Module<'data>,
 }
 
 impl<'data> BitcodeFile<'data> {
-    pub fn parse(name: String, _data: &'data [u8]) -> Result<Self> {
-        bail!("{name}: bitcode cannot be read yet")
+    pub fn parse(name: String, data: &'data [u8]) -> Result<Self> {
+        let read = || {
+            let module = Module::parse(data)?;
+            anyhow::Ok((architecture(&module.triple)?, module.symbols()?, module))
+        };
+        let (architecture, symbols, module) = read().with_context(|| name.clone())?;
+        let has_objc_or_swift = module.sections.iter().filter_map(|section| section.split(',').nth(1)).any(|section| {
+            matches!(section.trim(), "__objc_classlist" | "__objc_catlist") || section.trim().starts_with("__swift")
+        });
+        let (symbols, linker_options) = (symbols.into_iter().map(symbol).collect(), module.linker_options());
+        Ok(BitcodeFile { name, architecture, symbols, linker_options, has_objc_or_swift, module })
+    }
+}
+
+fn architecture(triple: &str) -> Result<Architecture> {
+    Ok(match triple.split_once("-apple-") {
+        Some(("x86_64" | "x86_64h", _)) => Architecture::X86_64,
+        Some(("arm64" | "aarch64", _)) => Architecture::Arm64,
+        _ => bail!("the bitcode was compiled for `{triple}`, not for an Apple system on x86_64 or arm64"),
+    })
+}
+
+fn symbol(symbol: thinweld_bitcode::Symbol) -> Symbol {
+    Symbol {
+        name: match symbol.name {
+            Cow::Borrowed(name) => name,
+            // Only a file without a symbol table has no bytes to borrow, and names are needed until the link ends.
+            Cow::Owned(name) => name.leak(),
+        },
+        kind: match symbol.common {
+            Some((size, alignment)) => SymbolKind::Common { size, alignment },
+            None if symbol.is_defined => SymbolKind::Defined,
+            None => SymbolKind::Undefined,
+        },
+        weak: symbol.is_weak,
+        hidden: symbol.is_hidden,
+        can_be_hidden: symbol.can_be_hidden,
+        used: symbol.is_used,
+        thread_local: symbol.is_thread_local,
     }
 }
 
@@ -40,8 +81,32 @@ pub struct Input<'link, 'data> {
 }
 
 /// Compiles all bitcode of a link.
-pub fn compile(_inputs: &[Input], _options: &Options) -> Result<Output> {
-    bail!("bitcode cannot be compiled yet")
+pub fn compile(inputs: &[Input], options: &Options) -> Result<Output> {
+    let digits = options.bisect.as_deref().unwrap_or_default();
+    ensure!(digits.bytes().all(|digit| matches!(digit, b'0' | b'1')), "--lto-bisect takes binary digits");
+    match options.jobs {
+        Some(jobs) => rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?.install(|| run(inputs, options)),
+        None => run(inputs, options),
+    }
+}
+
+fn run(inputs: &[Input], options: &Options) -> Result<Output> {
+    let target = emit::Target::of(options.architecture)?;
+    let program = thin_link::link(inputs, options)?;
+    let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
+    let mut output = Output::default();
+    for (object, statistics) in schedule::largest_first(units, |unit| {
+        backend::compile(&program, unit, target, options).with_context(|| program.units[unit].name.to_owned())
+    })? {
+        output.objects.push(object);
+        output.statistics.compiled_functions += statistics.compiled_functions;
+        output.statistics.imported_functions += statistics.imported_functions;
+        output.statistics.inlined_calls += statistics.inlined_calls;
+    }
+    if let Some(input) = inputs.iter().find(|input| input.file.module.has_debug_information()) {
+        output.notes.push(format!("debug information in bitcode is left out (first in {})", input.file.name));
+    }
+    Ok(output)
 }
 
 /// The module as IR text, for `thinweld-lto dump`.
@@ -50,6 +115,6 @@ pub fn dump(name: &str, data: &[u8]) -> Result<String> {
 }
 
 /// Runs the named passes, or the whole pipeline when there are none, over bitcode or IR text, for `thinweld-lto opt`.
-pub fn optimise_to_text(name: &str, _data: &[u8], _passes: &[String], _level: u8) -> Result<String> {
-    bail!("{name}: bitcode cannot be read yet")
+pub fn optimise_to_text(name: &str, data: &[u8], passes: &[String], level: u8) -> Result<String> {
+    Ok(text::optimise(data, passes, level).with_context(|| name.to_owned())?.to_string())
 }

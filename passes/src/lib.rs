@@ -10,6 +10,7 @@ mod dead_code;
 mod dead_stores;
 mod evaluate;
 mod flow;
+pub mod heap_to_static;
 mod hoist;
 mod inline;
 mod loop_shape;

@@ -39,7 +39,38 @@ impl Decoder<'_> {
         };
         let mut call = self.read_call(fields, attributes, bits >> 1 & 0x3ff)?;
         (call.tail, call.flags) = (tail, flags);
-        self.call(&call)
+        if self.unchecked_memory_call(&call)? { Ok(()) } else { self.call(&call) }
+    }
+
+    /// Darwin's headers turn `memcpy` and its kin into calls that check against `llvm.objectsize`. Where that is
+    /// unknown there is nothing to check, and this emits the plain operation.
+    fn unchecked_memory_call(&mut self, call: &Call) -> Result<bool> {
+        let (Some(callee), 4) = (self.constants().global(call.callee.id), call.arguments.len()) else {
+            return Ok(false);
+        };
+        let (opcode, source) = match self.module.globals[callee].name {
+            b"__memcpy_chk" => (Opcode::MemoryCopy, Type::POINTER),
+            b"__memmove_chk" => (Opcode::MemoryMove, Type::POINTER),
+            b"__memset_chk" => (Opcode::MemorySet, Type::I32),
+            _ => return Ok(false),
+        };
+        let types = call.arguments.iter().map(|argument| argument.ty).chain([self.value_type(call.result)]);
+        let is_standard = types.eq([Type::POINTER, source, Type::I64, Type::I64, Type::POINTER].map(ValueType::Scalar))
+            && !self.module.globals[callee].is_definition
+            && !self.tables.attributes.get(call.attributes)?.function.contains(Attributes::NO_BUILTIN)
+            && self.bundles.is_empty();
+        if !is_standard {
+            return Ok(false);
+        }
+        let mut operands = self.arguments(call, 4)?;
+        if self.function.as_constant(operands[3]) != Some(u64::MAX) {
+            return Ok(false);
+        }
+        if opcode == Opcode::MemorySet {
+            operands[1] = self.resize(operands[1], Type::I8, Opcode::ZeroExtend);
+        }
+        self.operation(opcode, Type::VOID, &operands[..3]);
+        self.define(operands[0]).map(|()| true)
     }
 
     pub(super) fn invoke_record(&mut self, mut fields: Fields) -> Result<()> {

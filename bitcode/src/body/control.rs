@@ -150,22 +150,6 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Code that never runs need not obey dominance, so no pass should see it.
-    pub(super) fn remove_unreachable_blocks(&mut self) {
-        if self.function.blocks.len() == 1 {
-            return;
-        }
-        let (mut is_reached, mut stack) = (vec![false; self.function.blocks.len()], vec![Block::ENTRY]);
-        is_reached[0] = true;
-        while let Some(block) = stack.pop() {
-            let targets = self.function[block].successors.iter().map(|edge| edge.target);
-            stack.extend(targets.filter(|target| !std::mem::replace(&mut is_reached[target.index()], true)));
-        }
-        for (data, _) in self.function.blocks.values_mut().zip(is_reached).filter(|(_, is_reached)| !is_reached) {
-            *data = Default::default();
-        }
-    }
-
     pub(super) fn fill_phis(&mut self) -> Result<()> {
         let phis = std::mem::take(&mut self.phis);
         let mut last_phi = vec![usize::MAX; if phis.is_empty() { 0 } else { self.function.blocks.len() }];

@@ -271,7 +271,8 @@ impl Decoder<'_> {
     fn finish(mut self) -> Result<Function> {
         let is_whole = self.block_count > 0 && self.block == self.block_count && self.early_uses.is_empty();
         is_whole.or_damaged("a function is incomplete")?;
-        self.remove_unreachable_blocks();
+        // Code that never runs need not obey dominance, so no pass should see it.
+        self.function.remove_unreachable_blocks();
         self.fill_phis()?;
         let mut function = self.function;
         if !self.prologue.is_empty() {

@@ -1,0 +1,316 @@
+//! The definitions that one module's object may hold.
+
+use crate::references::{self, References, Use};
+use crate::schedule;
+use crate::thin_link::{Location, Program, Unit, UnitId, mentions};
+use anyhow::{Context, Result, ensure};
+use hashbrown::{HashMap, HashSet};
+use std::sync::Arc;
+use thinweld_bitcode::{GlobalId, GlobalKind, Layout, Linkage};
+use thinweld_ir::{
+    Attributes, Block, CallSite, Data, Function, Instruction, Opcode, Signature, SymbolId, Type, runtime,
+};
+use thinweld_passes::heap_to_static;
+
+pub enum Kind {
+    /// Its body travels apart.
+    Function,
+    Variable(Arc<Data>, Layout),
+    Common(Layout),
+    Alias {
+        target: SymbolId,
+        offset: i64,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Local,
+    Hidden,
+    Global,
+}
+
+pub struct Definition<'a> {
+    /// Beyond the program's symbols if the back end made it up.
+    pub symbol: SymbolId,
+    pub source_name: &'a [u8],
+    /// What it was made from.
+    pub global: Option<GlobalId>,
+    pub kind: Kind,
+    pub scope: Scope,
+    /// Needed whatever the module's own code says.
+    pub is_root: bool,
+    /// A function that no longer means what its bitcode does.
+    pub is_rewritten: bool,
+    /// Before optimisation.
+    pub references: References,
+}
+
+/// The body of each definition that is a function.
+pub type Bodies = Vec<Option<Function>>;
+
+pub struct Contents<'a> {
+    pub program: &'a Program<'a>,
+    pub id: UnitId,
+    pub unit: &'a Unit<'a>,
+    pub definitions: Vec<Definition<'a>>,
+    /// The functions to run at start-up, in order.
+    pub initialisers: Vec<SymbolId>,
+    indices: HashMap<SymbolId, u32>,
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn decode(program: &'a Program<'a>, id: UnitId) -> Result<(Self, Bodies)> {
+        let unit = &program.units[id];
+        let mut contents =
+            Contents { program, id, unit, definitions: Vec::new(), initialisers: Vec::new(), indices: HashMap::new() };
+        let mut bodies = Vec::new();
+        let is_live = |&global: &GlobalId| program.symbols[unit.symbols[global]].is_live && contents.owns(global);
+        let mut batch: Vec<GlobalId> = unit.module.globals.keys().filter(is_live).collect();
+        // Summaries leave out the functions that block addresses name, so a further round may be needed.
+        while !batch.is_empty() {
+            let (start, jobs) = (bodies.len(), batch.iter().map(|&global| (unit.module.body_bytes(global), global)));
+            for (definition, body) in schedule::largest_first(jobs, |global| contents.read(global))? {
+                contents.add(&mut bodies, definition, body);
+            }
+            let references = contents.definitions[start..].iter().flat_map(|definition| &definition.references);
+            let missing = references
+                .filter(|reference| !program.symbols[reference.0].is_live && contents.find(reference.0).is_none());
+            let locations = missing.filter_map(|reference| program.symbols[reference.0].definition);
+            batch = locations.filter(|location| location.unit == id).map(|location| location.global).collect();
+            batch.sort_unstable();
+            batch.dedup();
+        }
+        contents.add_displaced_targets(&mut bodies)?;
+        contents.add_initialisers(&mut bodies);
+        Ok((contents, bodies))
+    }
+
+    pub fn find(&self, symbol: SymbolId) -> Option<u32> {
+        self.indices.get(&symbol).copied()
+    }
+
+    /// How errors name a definition.
+    pub fn describe(&self, index: u32) -> String {
+        let definition = &self.definitions[index as usize];
+        definition.global.map_or_else(
+            || format!("in `{}`", definition.source_name.escape_ascii()),
+            |global| self.unit.describe(global),
+        )
+    }
+
+    pub fn object_name(&self, symbol: SymbolId) -> Vec<u8> {
+        match self.find(symbol).filter(|_| !self.program.symbols.is_valid(symbol)) {
+            Some(index) => {
+                [b"_", self.definitions[index as usize].source_name, format!(".{index}").as_bytes()].concat()
+            }
+            None => self.program.object_name(symbol),
+        }
+    }
+
+    /// What the module's copies of definitions that prevail elsewhere refer to. Inlining may bring that in.
+    pub(super) fn mentioned_by_copies(&self) -> impl Iterator<Item = SymbolId> {
+        let copies = self.unit.imports.values().filter(|source| source.unit == self.id);
+        copies
+            .filter_map(|copy| self.unit.summary(copy.global))
+            .flat_map(mentions)
+            .map(|global| self.unit.symbols[global])
+    }
+
+    /// Whether this module's object defines a global. Each keeps its common symbols, for the linker to pick the largest.
+    fn owns(&self, global: GlobalId) -> bool {
+        let (location, program) = (Location { unit: self.id, global }, self.program);
+        let is_common = |location| program.global(location).linkage == Linkage::Common;
+        let chosen = program.symbols[self.unit.symbols[global]].definition;
+        chosen == Some(location) || is_common(location) && chosen.is_none_or(is_common)
+    }
+
+    fn read(&self, id: GlobalId) -> Result<(Definition<'a>, Option<Function>)> {
+        let (unit, global, symbol) = (self.unit, &self.unit.module.globals[id], self.unit.symbols[id]);
+        let layout = || unit.module.layout(id).with_context(|| unit.describe(id));
+        let (kind, references, body) = match global.kind {
+            GlobalKind::Function => {
+                let body = unit.decode_function(id)?;
+                (Kind::Function, references::of_function(&body), Some(body))
+            }
+            GlobalKind::Variable if global.linkage == Linkage::Common => (Kind::Common(layout()?), Vec::new(), None),
+            GlobalKind::Variable => {
+                let data = unit.data(id)?;
+                (Kind::Variable(data.clone(), layout()?), references::of_data(&data), None)
+            }
+            GlobalKind::Alias => {
+                let (target, offset) = unit.module.alias_target(id).with_context(|| unit.describe(id))?;
+                let target = unit.symbols[target];
+                (Kind::Alias { target, offset }, vec![(target, Use::Other)], None)
+            }
+        };
+        let record = &self.program.symbols[symbol];
+        let is_wanted = record.is_visible_outside || record.is_shared || global.linkage == Linkage::Common;
+        let scope = match global.linkage {
+            Linkage::Internal | Linkage::Private if record.is_shared => Scope::Hidden,
+            Linkage::Internal | Linkage::Private => Scope::Local,
+            _ if !is_wanted && !record.is_pinned => Scope::Local,
+            // Code takes such a definition to be final, so the loader must not coalesce it.
+            linkage if global.is_hidden || linkage.is_weak() && !record.is_visible_outside => Scope::Hidden,
+            _ => Scope::Global,
+        };
+        let is_root = is_wanted || record.is_pinned;
+        let definition = Definition {
+            symbol,
+            source_name: global.name,
+            global: Some(id),
+            kind,
+            scope,
+            is_root,
+            is_rewritten: false,
+            references,
+        };
+        Ok((definition, body))
+    }
+
+    fn add(&mut self, bodies: &mut Bodies, definition: Definition<'a>, body: Option<Function>) {
+        self.indices.insert(definition.symbol, self.definitions.len() as u32);
+        self.definitions.push(definition);
+        bodies.push(body);
+    }
+
+    /// The symbol of the next definition, if it is made up.
+    fn next_symbol(&self) -> SymbolId {
+        SymbolId::from_u32((self.program.symbols.len() + self.definitions.len()) as u32)
+    }
+
+    fn made_up(&self, source_name: &'a [u8], kind: Kind, references: References) -> Definition<'a> {
+        let (symbol, scope) = (self.next_symbol(), Scope::Local);
+        Definition { symbol, source_name, global: None, kind, scope, is_root: false, is_rewritten: false, references }
+    }
+
+    /// An alias keeps meaning this module's definition when another takes over that definition's name.
+    fn add_displaced_targets(&mut self, bodies: &mut Bodies) -> Result<()> {
+        let mut added = HashMap::new();
+        for index in 0..self.definitions.len() {
+            let Definition { kind: Kind::Alias { target, offset }, global: Some(alias), .. } = self.definitions[index]
+            else {
+                continue;
+            };
+            if self.find(target).is_some() {
+                continue;
+            }
+            let global = self.unit.module.alias_target(alias)?.0;
+            ensure!(
+                self.unit.module.globals[global].is_definition,
+                "{}: its target is not defined",
+                self.unit.describe(alias)
+            );
+            let symbol = self.next_symbol();
+            let target = *added.entry(global).or_insert(symbol);
+            if target == symbol {
+                let (definition, body) = self.read(global)?;
+                self.add(bodies, Definition { symbol, scope: Scope::Local, is_root: false, ..definition }, body);
+            }
+            self.definitions[index].kind = Kind::Alias { target, offset };
+            self.definitions[index].references = vec![(target, Use::Other)];
+        }
+        Ok(())
+    }
+
+    /// Darwin runs no list of destructors, so an initialiser of the same priority registers each.
+    fn add_initialisers(&mut self, bodies: &mut Bodies) {
+        let unit = self.unit;
+        let mut entries: Vec<_> =
+            unit.constructors.iter().map(|&(priority, global)| (priority, unit.symbols[global])).collect();
+        for &(priority, destructor) in &unit.destructors {
+            let body = registration(self.next_symbol(), unit.symbols[destructor]);
+            let definition = self.made_up(b"register_destructor", Kind::Function, references::of_function(&body));
+            entries.push((priority, definition.symbol));
+            self.add(bodies, Definition { is_root: true, ..definition }, Some(body));
+        }
+        entries.sort_by_key(|entry| entry.0);
+        self.initialisers = entries.into_iter().map(|entry| entry.1).collect();
+    }
+
+    /// Runs [`heap_to_static`] on each local variable that an allocation is stored in.
+    pub(super) fn move_heap_to_static(
+        &mut self,
+        bodies: &mut Bodies,
+        may_change: impl Fn(&Definition, &Function) -> bool,
+    ) {
+        // A program's own allocator may count on being called.
+        let is_allocator =
+            |symbol| heap_to_static::is_allocator(symbol) && self.program.symbols[symbol].definition.is_none();
+        let allocates =
+            |definition: &Definition| definition.references.iter().any(|reference| is_allocator(reference.0));
+        let candidates = self.definitions.iter().zip(&*bodies).filter(|(definition, _)| allocates(definition));
+        let candidates = candidates.filter_map(|(_, body)| body.as_ref());
+        let mut variables: Vec<u32> = (candidates.flat_map(|body| heap_to_static::candidates(body, &is_allocator)))
+            .filter_map(|symbol| self.find(symbol))
+            .filter(|&index| self.is_plain_local_variable(index))
+            .collect();
+        if variables.is_empty() {
+            return;
+        }
+        variables.sort_unstable();
+        variables.dedup();
+        let mut users: HashMap<SymbolId, Vec<usize>> =
+            variables.iter().map(|&index| (self.definitions[index as usize].symbol, Vec::new())).collect();
+        for (index, definition) in self.definitions.iter().enumerate() {
+            for (symbol, _) in &definition.references {
+                if let Some(list) = users.get_mut(symbol).filter(|list| list.last() != Some(&index)) {
+                    list.push(index);
+                }
+            }
+        }
+        let hidden_uses: HashSet<SymbolId> = self.mentioned_by_copies().collect();
+        for index in variables {
+            let Definition { symbol, source_name, .. } = self.definitions[index as usize];
+            let is_open =
+                |&user: &usize| bodies[user].as_ref().is_some_and(|body| may_change(&self.definitions[user], body));
+            if hidden_uses.contains(&symbol) || !users[&symbol].iter().all(is_open) {
+                continue;
+            }
+            let mut functions: Vec<Function> = users[&symbol].iter().filter_map(|&user| bodies[user].take()).collect();
+            let size = heap_to_static::run(&mut Vec::from_iter(&mut functions), symbol, self.next_symbol());
+            for (&user, function) in users[&symbol].iter().zip(functions) {
+                if size.is_some() {
+                    self.definitions[user].references = references::of_function(&function);
+                    self.definitions[user].is_rewritten = true;
+                }
+                bodies[user] = Some(function);
+            }
+            if let Some(size) = size {
+                let layout = Layout { size, alignment_log2: heap_to_static::ALIGNMENT_LOG2, character_size: None };
+                let kind = Kind::Variable(Arc::new(Data { size, ..Data::default() }), layout);
+                self.add(bodies, self.made_up(source_name, kind, Vec::new()), None);
+            }
+        }
+    }
+
+    /// A variable that starts as zeros, and that only this module's code can reach.
+    fn is_plain_local_variable(&self, index: u32) -> bool {
+        let Definition { kind: Kind::Variable(data, _), global: Some(global), is_root: false, .. } =
+            &self.definitions[index as usize]
+        else {
+            return false;
+        };
+        let global = &self.unit.module.globals[*global];
+        data.bytes.is_empty()
+            && data.references.is_empty()
+            && !global.is_thread_local
+            && !global.is_externally_initialised
+    }
+}
+
+/// A function that has `destructor` run when the image is unloaded.
+fn registration(symbol: SymbolId, destructor: SymbolId) -> Function {
+    let mut function =
+        Function::new(symbol, Arc::new(Signature::plain(&[], &[])), Attributes::NO_UNWIND, Arc::default());
+    let [callee, destructor, image] =
+        [runtime::CXA_ATEXIT, destructor, runtime::DSO_HANDLE].map(|symbol| function.symbol_address(symbol, 0));
+    let arguments = [destructor, function.constant(Type::POINTER, 0), image];
+    let site = CallSite::new(Arc::new(Signature::plain(&[Type::POINTER; 3], &[Type::I32])), Attributes::NO_UNWIND);
+    let instructions: [Instruction; 2] =
+        [function.call(Opcode::Call, site, callee, &arguments), function.with_list(Opcode::Return, Type::VOID, [])];
+    for instruction in instructions {
+        function.append(Block::ENTRY, instruction);
+    }
+    function
+}

@@ -1,0 +1,120 @@
+//! Chooses the functions and constants of other modules that a module may look into.
+//!
+//! An import costs nothing until a pass asks for it, but all that it mentions must stay reachable from other modules.
+
+use super::{Location, Program, UnitId, mentions};
+use hashbrown::HashMap;
+use thinweld_bitcode::{GlobalKind, Hotness, Summary};
+use thinweld_ir::{Attributes, SymbolId};
+
+/// The most instructions that a function called from the module's own code may have.
+const SIZE_LIMIT: f32 = 100.0;
+/// Shrinks the limit for the callees of an import.
+const DECAY: f32 = 0.7;
+/// A constant that mentions more globals than this stays at home.
+const MENTION_LIMIT: usize = 256;
+/// Enough for a table of strings.
+const CONSTANT_DEPTH: usize = 2;
+
+struct Chooser<'a> {
+    program: &'a Program<'a>,
+    unit: UnitId,
+    imports: HashMap<SymbolId, Location>,
+}
+
+pub fn choose(program: &Program, id: UnitId, level: u8) -> HashMap<SymbolId, Location> {
+    let (unit, mut chooser) = (&program.units[id], Chooser { program, unit: id, imports: HashMap::new() });
+    let mut own = Vec::new();
+    for (global, &symbol) in unit.symbols.iter() {
+        let (record, location) = (&program.symbols[symbol], Location { unit: id, global });
+        let is_usable_copy =
+            record.definition != Some(location) && program.global(location).linkage.is_one_definition();
+        if !record.is_live || !program.global(location).is_definition {
+            continue;
+        }
+        if is_usable_copy {
+            chooser.imports.insert(symbol, location);
+        }
+        if is_usable_copy || record.definition == Some(location) {
+            own.push(location);
+        }
+    }
+    if level > 0 {
+        let functions = chooser.import_functions(own);
+        chooser.import_constants(functions);
+    }
+    chooser.imports
+}
+
+impl<'a> Chooser<'a> {
+    /// The definition of a symbol, if it is another module's and could be imported.
+    fn candidate(&self, symbol: SymbolId, kind: GlobalKind) -> Option<(Location, &'a Summary)> {
+        let record = &self.program.symbols[symbol];
+        let location = record.definition.filter(|location| location.unit != self.unit && record.is_reliable)?;
+        let unit = &self.program.units[location.unit];
+        let summary = unit.summary(location.global)?;
+        // Assembly or a runtime may know such a local by its name.
+        let cannot_be_renamed = |global| {
+            let record = &self.program.symbols[unit.symbols[global]];
+            record.name.is_none() && record.is_pinned
+        };
+        let has_own_copy = self.imports.get(&symbol).is_some_and(|source| source.unit == self.unit);
+        let is_eligible = self.program.global(location).kind == kind && !summary.cannot_be_imported && !has_own_copy;
+        (is_eligible && !mentions(summary).any(cannot_be_renamed)).then_some((location, summary))
+    }
+
+    /// Gives the module's own definitions and the imported functions.
+    fn import_functions(&mut self, mut definitions: Vec<Location>) -> Vec<Location> {
+        let mut stack: Vec<(Location, f32)> = definitions.iter().map(|&location| (location, SIZE_LIMIT)).collect();
+        // The highest limit under which each callee has been tried.
+        let mut tried: HashMap<SymbolId, f32> = HashMap::new();
+        while let Some((caller, limit)) = stack.pop() {
+            let unit = &self.program.units[caller.unit];
+            for &(callee, hotness) in unit.summary(caller.global).map_or(&[][..], |summary| &summary.calls) {
+                let (factor, decay) = match hotness {
+                    Hotness::Unknown => (1.0, DECAY),
+                    Hotness::Cold => (0.0, DECAY),
+                    Hotness::Hot => (10.0, 1.0),
+                    Hotness::Critical => (100.0, 1.0),
+                };
+                let symbol = unit.symbols[callee];
+                let best = tried.entry(symbol).or_insert(-1.0);
+                if *best >= limit * factor {
+                    continue;
+                }
+                *best = limit * factor;
+                let attributes = self.program.symbols[symbol].facts.attributes;
+                let Some((location, summary)) = self.candidate(symbol, GlobalKind::Function) else { continue };
+                let is_small = summary.instruction_count as f32 <= limit * factor;
+                if attributes.contains(Attributes::ALWAYS_INLINE)
+                    || is_small && !attributes.contains(Attributes::NO_INLINE)
+                {
+                    if self.imports.insert(symbol, location).is_none() {
+                        definitions.push(location);
+                    }
+                    stack.push((location, limit * decay));
+                }
+            }
+        }
+        definitions
+    }
+
+    fn import_constants(&mut self, mut users: Vec<Location>) {
+        for _ in 0..CONSTANT_DEPTH {
+            for user in std::mem::take(&mut users) {
+                let unit = &self.program.units[user.unit];
+                for &(global, _) in unit.summary(user.global).map_or(&[][..], |summary| &summary.references) {
+                    let symbol = unit.symbols[global];
+                    if self.program.symbols[symbol].is_read_only
+                        && !self.imports.contains_key(&symbol)
+                        && let Some((location, summary)) = self.candidate(symbol, GlobalKind::Variable)
+                        && summary.references.len() <= MENTION_LIMIT
+                    {
+                        self.imports.insert(symbol, location);
+                        users.push(location);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The thin link: all decisions that concern more than one module, made from symbol tables and summaries.
+
+mod imports;
+mod summarise;
+mod unit;
+
+use crate::{Input, Options, schedule};
+use anyhow::{Context, Result};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use hashbrown::HashMap;
+use rayon::prelude::*;
+use smallvec::SmallVec;
+use thinweld_bitcode::{Global, GlobalId, GlobalKind, Identity, Linkage, MangledName, Summary, Usage};
+use thinweld_codegen::Addressing;
+use thinweld_ir::{Attributes, SymbolId, runtime};
+use thinweld_passes::SymbolFacts;
+pub use unit::Unit;
+
+/// Numbers the modules in the order of the inputs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnitId(u32);
+entity_impl!(UnitId, "unit");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub unit: UnitId,
+    pub global: GlobalId,
+}
+
+/// What the link knows and has decided about a symbol.
+#[derive(Default)]
+pub struct Record<'a> {
+    /// `None` for a local.
+    pub name: Option<MangledName<'a>>,
+    /// The definition that the link chose, if it is in bitcode.
+    pub definition: Option<Location>,
+    /// Every definition in bitcode.
+    copies: SmallVec<[Location; 1]>,
+    prevailing_unit: Option<UnitId>,
+    pub is_visible_outside: bool,
+    is_final: bool,
+    /// Something that no summary shows may use it.
+    pub is_pinned: bool,
+    pub is_live: bool,
+    /// Code or data that may end up in another module refers to it.
+    pub is_shared: bool,
+    /// The chosen definition says what the symbol means at run time.
+    pub is_reliable: bool,
+    /// A variable that keeps its initial value.
+    pub is_read_only: bool,
+    /// Some copy's address may be compared with that in another image.
+    pub must_stay_visible: bool,
+    is_mentioned: bool,
+    is_thread_local: bool,
+    is_non_lazy: bool,
+    is_declared_weak: bool,
+    is_aliased: bool,
+    may_be_read: bool,
+    may_be_written: bool,
+    pub facts: SymbolFacts,
+}
+
+impl Record<'_> {
+    pub fn addressing(&self) -> Addressing {
+        match self {
+            Record { is_thread_local: true, .. } => Addressing::ThreadLocal,
+            Record { is_final: true, .. } => Addressing::Direct,
+            Record { is_non_lazy: true, .. } => Addressing::NonLazy,
+            _ => Addressing::Indirect,
+        }
+    }
+}
+
+/// The result of the thin link. A back end reads only its own unit, the units that it imports from, and the records
+/// of the symbols that those name.
+pub struct Program<'a> {
+    pub units: PrimaryMap<UnitId, Unit<'a>>,
+    pub symbols: PrimaryMap<SymbolId, Record<'a>>,
+}
+
+pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
+    let _span = tracing::info_span!("thin link").entered();
+    let files = inputs.iter().map(|input| (input.file.module.bytes.len(), input.file));
+    let units = schedule::largest_first(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
+    let mut program = Program { units: units.into_iter().collect(), symbols: PrimaryMap::new() };
+    program.resolve(inputs)?;
+    program.mark_live();
+    program.settle_facts()?;
+    let units: Vec<UnitId> = program.units.keys().collect();
+    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, unit, options.level)).collect();
+    for (unit, imports) in units.into_iter().zip(imports) {
+        // Marking is idempotent, so the map's order does not matter.
+        for &source in imports.values().filter(|source| source.unit != unit) {
+            let source_unit = &program.units[source.unit];
+            for global in source_unit.summary(source.global).into_iter().flat_map(mentions) {
+                program.symbols[source_unit.symbols[global]].is_shared = true;
+            }
+        }
+        program.units[unit].imports = imports;
+    }
+    Ok(program)
+}
+
+/// Everything that a definition calls or refers to.
+pub fn mentions(summary: &Summary) -> impl Iterator<Item = GlobalId> {
+    summary.references.iter().map(|reference| reference.0).chain(summary.calls.iter().map(|call| call.0))
+}
+
+impl<'a> Program<'a> {
+    pub fn global(&self, location: Location) -> &Global<'a> {
+        &self.units[location.unit].module.globals[location.global]
+    }
+
+    /// The name in object files. A local that other modules need gets a suffix that sets it apart.
+    pub fn object_name(&self, symbol: SymbolId) -> Vec<u8> {
+        let record = &self.symbols[symbol];
+        let (None, Some(location)) = (record.name, record.definition) else {
+            return record.name.map(MangledName::to_vec).unwrap_or_default();
+        };
+        let global = self.global(location);
+        let mut name = match global.name {
+            [] => format!("___unnamed_{}", location.global.as_u32()).into_bytes(),
+            _ => global.mangled_name().to_vec(),
+        };
+        if record.is_shared {
+            name.extend(format!(".llvm.{}", self.units[location.unit].hash).bytes());
+        } else if global.linkage == Linkage::Private {
+            name.insert(0, b'l');
+        }
+        name
+    }
+
+    /// Gives each global its symbol. Two names are one symbol when object files spell them alike.
+    fn resolve(&mut self, inputs: &'a [Input]) -> Result<()> {
+        let mut named = HashMap::with_capacity(inputs.iter().map(|input| input.file.symbols.len()).sum());
+        let mut intern = |symbols: &mut PrimaryMap<SymbolId, Record<'a>>, name: MangledName<'a>| {
+            *named.entry(name).or_insert_with(|| symbols.push(Record { name: Some(name), ..Record::default() }))
+        };
+        for name in runtime::NAMES {
+            let symbol = intern(&mut self.symbols, MangledName::of_ir_name(name.as_bytes()));
+            self.symbols[symbol].is_pinned = runtime::may_be_introduced(symbol);
+        }
+        for ((id, unit), input) in self.units.iter_mut().zip(inputs) {
+            for (entry, resolution) in input.file.symbols.iter().zip(&input.resolutions) {
+                let symbol = intern(&mut self.symbols, MangledName::of_object_name(entry.name));
+                let record = &mut self.symbols[symbol];
+                record.prevailing_unit = record.prevailing_unit.or(resolution.prevailing.then_some(id));
+                record.is_visible_outside |= resolution.visible_outside || entry.used || record.is_pinned;
+                record.is_final |= resolution.final_in_image;
+            }
+            for (global_id, global) in unit.module.globals.iter() {
+                let is_local = global.linkage.is_local() && global.is_definition;
+                let symbol = match is_local {
+                    true => self.symbols.push(Record { prevailing_unit: Some(id), ..Record::default() }),
+                    false => intern(&mut self.symbols, global.mangled_name()),
+                };
+                unit.symbols.push(symbol);
+                let location = Location { unit: id, global: global_id };
+                self.symbols[symbol].add(unit, location).with_context(|| unit.name.to_owned())?;
+            }
+            for global in unit.pinned() {
+                self.symbols[unit.symbols[global]].is_pinned = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows every copy of a live symbol, since a module may inline its own. Notes how each symbol is used.
+    fn mark_live(&mut self) {
+        let mut stack = Vec::new();
+        for (symbol, record) in self.symbols.iter_mut() {
+            if record.is_visible_outside || record.is_pinned {
+                (record.is_live, record.may_be_read, record.may_be_written) = (true, true, true);
+                stack.push(symbol);
+            }
+        }
+        while let Some(symbol) = stack.pop() {
+            for copy in self.symbols[symbol].copies.clone() {
+                let unit = &self.units[copy.unit];
+                let is_alias = unit.module.globals[copy.global].kind == GlobalKind::Alias;
+                let Some(summary) = unit.summary(copy.global) else { continue };
+                let calls = summary.calls.iter().map(|call| (call.0, Usage::Any));
+                for (global, usage) in summary.references.iter().copied().chain(calls) {
+                    let record = &mut self.symbols[unit.symbols[global]];
+                    record.may_be_read |= usage != Usage::OnlyStores;
+                    record.may_be_written |= usage != Usage::OnlyLoads;
+                    record.is_aliased |= is_alias;
+                    record.is_shared |= record.prevailing_unit != Some(copy.unit);
+                    if !std::mem::replace(&mut record.is_live, true) {
+                        stack.push(unit.symbols[global]);
+                    }
+                }
+            }
+        }
+        for (id, unit) in self.units.iter() {
+            for global in unit.pinned() {
+                let record = &mut self.symbols[unit.symbols[global]];
+                record.is_shared |= record.prevailing_unit != Some(id);
+            }
+        }
+    }
+
+    fn settle_facts(&mut self) -> Result<()> {
+        for record in self.symbols.values_mut() {
+            let Some(Location { unit, global: id }) = record.definition else {
+                record.facts.may_be_null = record.is_declared_weak && !record.is_final;
+                if record.facts.may_be_null {
+                    record.facts.size = 0;
+                }
+                continue;
+            };
+            let unit = &self.units[unit];
+            let global = &unit.module.globals[id];
+            let is_common = global.linkage == Linkage::Common;
+            record.is_final |= !record.is_visible_outside;
+            record.is_reliable = match global.linkage {
+                Linkage::WeakAny | Linkage::LinkOnceAny => !record.is_visible_outside,
+                _ => !is_common,
+            };
+            if record.is_reliable {
+                record.facts = declared_facts(unit, id).with_context(|| unit.name.to_owned())?;
+            }
+            let is_variable = global.kind == GlobalKind::Variable;
+            let is_known = is_variable && record.is_reliable && !global.is_externally_initialised;
+            record.is_read_only = is_known && (global.is_constant || !record.may_be_written);
+            record.facts.is_write_only = is_known && !record.may_be_read;
+            let may_be_merged = global.identity == Identity::Irrelevant && (global.is_constant || !is_variable);
+            record.facts.is_distinct = global.kind != GlobalKind::Alias
+                && !record.is_aliased
+                && !may_be_merged
+                && (record.is_reliable || is_common);
+        }
+        Ok(())
+    }
+}
+
+fn declared_facts(unit: &Unit, global: GlobalId) -> Result<SymbolFacts> {
+    let mut facts = SymbolFacts { attributes: unit.module.attributes(global)?, ..SymbolFacts::default() };
+    if unit.module.globals[global].kind == GlobalKind::Variable {
+        let layout = unit.module.layout(global)?;
+        (facts.size, facts.alignment_log2) = (layout.size, layout.alignment_log2);
+    }
+    Ok(facts)
+}
+
+impl Record<'_> {
+    /// Takes in one module's declaration or definition. Until a definition is known to hold, facts are what all agree on.
+    fn add(&mut self, unit: &Unit, location: Location) -> Result<()> {
+        let global = &unit.module.globals[location.global];
+        let facts = declared_facts(unit, location.global)?;
+        if std::mem::replace(&mut self.is_mentioned, true) {
+            self.facts.attributes &= facts.attributes;
+            self.facts.size = self.facts.size.min(facts.size);
+            self.facts.alignment_log2 = self.facts.alignment_log2.min(facts.alignment_log2);
+        } else {
+            self.facts = facts;
+        }
+        self.is_thread_local |= global.is_thread_local;
+        self.is_non_lazy |= facts.attributes.contains(Attributes::NON_LAZY_BIND);
+        self.is_declared_weak |= global.linkage == Linkage::ExternalWeak;
+        if global.is_definition && !global.is_reserved() {
+            self.copies.push(location);
+            if global.linkage != Linkage::AvailableExternally {
+                self.must_stay_visible |= !global.can_be_hidden();
+                self.definition = self.definition.or((self.prevailing_unit == Some(location.unit)).then_some(location));
+            }
+        }
+        Ok(())
+    }
+}

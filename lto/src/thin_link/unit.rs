@@ -1,0 +1,132 @@
+//! One module's share of the link.
+
+use super::{Location, summarise};
+use crate::{BitcodeFile, Options};
+use anyhow::{Context, Result, ensure};
+use cranelift_entity::PrimaryMap;
+use hashbrown::HashMap;
+use std::sync::{Arc, OnceLock};
+use thinweld_bitcode::{GlobalId, GlobalKind, Module, Summaries, Summary};
+use thinweld_ir::{Data, Function, SymbolId};
+use twox_hash::XxHash3_64;
+
+pub struct Unit<'a> {
+    pub name: &'a str,
+    pub module: &'a Module<'a>,
+    pub symbols: PrimaryMap<GlobalId, SymbolId>,
+    /// Definitions that may be looked into and are not compiled here: those of other modules, and this module's
+    /// copies of what prevails elsewhere.
+    pub imports: HashMap<SymbolId, Location>,
+    /// Sets this module's promoted locals apart from those of others.
+    pub hash: u64,
+    /// What the linker must not strip; sorted.
+    pub used: Vec<GlobalId>,
+    /// What only the compiler must keep.
+    kept: Vec<GlobalId>,
+    /// With their priorities, in that order.
+    pub constructors: Vec<(u32, GlobalId)>,
+    pub destructors: Vec<(u32, GlobalId)>,
+    summaries: Summaries,
+    shared: PrimaryMap<GlobalId, OnceLock<Shared>>,
+}
+
+/// A definition as read, decoded once for all who want it.
+enum Shared {
+    Function(Arc<Function>),
+    Data(Arc<Data>),
+    /// The module that needs it compiled reports why.
+    Unreadable,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn read(file: &'a BitcodeFile, options: &Options) -> Result<Self> {
+        let _span = tracing::info_span!("read summary", module = file.name).entered();
+        let module = &file.module;
+        ensure!(file.architecture == options.architecture, "it was compiled for `{}`", module.triple);
+        module.prepare()?;
+        let is_complete = |summaries: &Summaries| {
+            module
+                .globals
+                .iter()
+                .all(|(id, global)| !global.is_definition || global.is_reserved() || summaries[id].is_some())
+        };
+        let summaries = match module.summaries()?.filter(is_complete) {
+            Some(summaries) => summaries,
+            None => summarise::from_bodies(module)?,
+        };
+        let mut used = module.used("llvm.used")?;
+        used.sort_unstable();
+        let stored_hash = module.hash.map(|words| u64::from(words[0]) << 32 | u64::from(words[1]));
+        Ok(Unit {
+            name: &file.name,
+            module,
+            symbols: PrimaryMap::with_capacity(module.globals.len()),
+            imports: HashMap::new(),
+            hash: stored_hash.filter(|&hash| hash != 0).unwrap_or_else(|| XxHash3_64::oneshot(module.bytes)),
+            used,
+            kept: module.used("llvm.compiler.used")?,
+            constructors: module.structors("llvm.global_ctors")?,
+            destructors: module.structors("llvm.global_dtors")?,
+            summaries,
+            shared: module.globals.values().map(|_| OnceLock::new()).collect(),
+        })
+    }
+
+    pub fn summary(&self, global: GlobalId) -> Option<&Summary> {
+        self.summaries[global].as_ref()
+    }
+
+    pub fn section(&self, global: GlobalId) -> Option<&'a str> {
+        Some(&self.module.sections[self.module.globals[global].section? as usize])
+    }
+
+    /// Globals with uses that no summary shows. A program can find a variable through its section alone.
+    pub(super) fn pinned(&self) -> impl Iterator<Item = GlobalId> {
+        let is_in_section = |&id: &GlobalId| {
+            let global = &self.module.globals[id];
+            global.kind == GlobalKind::Variable
+                && global.is_definition
+                && self.section(id).is_some_and(|section| section != "llvm.metadata")
+        };
+        let structors = self.constructors.iter().chain(&self.destructors).map(|entry| entry.1);
+        self.used
+            .iter()
+            .chain(&self.kept)
+            .copied()
+            .chain(structors)
+            .chain(self.module.globals.keys().filter(is_in_section))
+    }
+
+    /// How errors name a global.
+    pub fn describe(&self, global: GlobalId) -> String {
+        describe(self.module, global)
+    }
+
+    pub fn decode_function(&self, global: GlobalId) -> Result<Function> {
+        self.module.function(global, &self.symbols).with_context(|| self.describe(global))
+    }
+
+    /// The body as read.
+    pub fn shared_function(&self, global: GlobalId) -> Option<Arc<Function>> {
+        let read = || self.decode_function(global).map_or(Shared::Unreadable, |body| Shared::Function(Arc::new(body)));
+        if let Shared::Function(body) = self.shared[global].get_or_init(read) { Some(body.clone()) } else { None }
+    }
+
+    pub fn data(&self, global: GlobalId) -> Result<Arc<Data>> {
+        let read = || self.module.data(global, &self.symbols).map(Arc::new).with_context(|| self.describe(global));
+        match self.shared[global].get_or_init(|| read().map_or(Shared::Unreadable, Shared::Data)) {
+            Shared::Data(data) => Ok(data.clone()),
+            _ => read(),
+        }
+    }
+}
+
+pub fn describe(module: &Module, global: GlobalId) -> String {
+    let global = &module.globals[global];
+    let kind = match global.kind {
+        GlobalKind::Function => "function",
+        GlobalKind::Variable => "variable",
+        GlobalKind::Alias => "alias",
+    };
+    format!("in {kind} `{}`", String::from_utf8_lossy(global.name.strip_prefix(b"\x01").unwrap_or(global.name)))
+}
