@@ -122,22 +122,28 @@ impl Allocation {
                 _ => break,
             }
         }
-        let is_call = function[call].opcode.is_call() && function[call].ty == Type::POINTER;
-        let allocator = is_call.then(|| function.direct_callee(call))?.filter(|&callee| is_allocator(callee))?;
-        let attributes = function.call_site(call).attributes;
-        let is_builtin = match allocator {
-            runtime::MALLOC | runtime::CALLOC => !attributes.contains(Attributes::NO_BUILTIN),
-            // Only a `new` expression may be left out, not a call that spells out the operator.
-            _ => attributes.contains(Attributes::BUILTIN),
-        };
+        let allocator = allocator_of(function, call)?;
         let size = match (allocator == runtime::CALLOC, &function.operands(call)[1..]) {
             (true, &[count, size]) => function.as_constant(count)?.checked_mul(function.as_constant(size)?)?,
             (false, &[size]) => function.as_constant(size)?,
             _ => return None,
         };
         let fits = (1..=SIZE_LIMIT).contains(&size) && (0..=size as i64).contains(&offset);
-        (is_builtin && fits).then_some(Allocation { call, allocator, size, store, offset, field })
+        fits.then_some(Allocation { call, allocator, size, store, offset, field })
     }
+}
+
+/// The callee of a call that the language lets us treat as nothing but an allocation.
+fn allocator_of(function: &Function, call: Value) -> Option<SymbolId> {
+    let is_call = function[call].opcode.is_call() && function[call].ty == Type::POINTER;
+    let allocator = is_call.then(|| function.direct_callee(call))?.filter(|&callee| is_allocator(callee))?;
+    let attributes = function.call_site(call).attributes;
+    let is_builtin = match allocator {
+        runtime::MALLOC | runtime::CALLOC => !attributes.contains(Attributes::NO_BUILTIN),
+        // A `new` expression, and not a call that spells out the operator.
+        _ => attributes.contains(Attributes::BUILTIN),
+    };
+    is_builtin.then_some(allocator)
 }
 
 /// The pointer that `compare` tests for being null.
@@ -180,10 +186,15 @@ impl<'a> Study<'a> {
         let instruction = &self.function[value];
         match instruction.opcode {
             Opcode::Call | Opcode::Invoke if self.is_owner && value == self.allocation.call => true,
-            Opcode::Call | Opcode::Invoke => !self.function.call_site(value).attributes.contains(Attributes::NO_WRITE),
+            Opcode::Call | Opcode::Invoke => {
+                let only_reads = self.function.call_site(value).attributes.contains(Attributes::NO_WRITE);
+                !only_reads && allocator_of(self.function, value).is_none()
+            }
             // Another thread may take its turn at these.
             Opcode::AtomicUpdate | Opcode::CompareExchange | Opcode::Fence => true,
-            Opcode::Load | Opcode::Store if !instruction.is_plain_access() => true,
+            Opcode::Load | Opcode::Store if !instruction.is_plain_access() => {
+                self.function.as_slot(self.function.operands(value)[0]).is_none()
+            }
             Opcode::Store => self.touches_field(value) && !self.is_the_store(value),
             _ => false,
         }
@@ -307,7 +318,9 @@ impl<'a> Study<'a> {
         let (mut block, mut start, _) = self.places[call]?;
         for _ in 0..DISTANCE_LIMIT {
             for &value in function[block].instructions[start..].iter().filter(|&&value| value != call) {
-                let reads_old = function[value].opcode == Opcode::Load && self.touches_field(value);
+                // Any call may read the variable, or unwind past the store.
+                let opcode = function[value].opcode;
+                let reads_old = opcode.is_call() || opcode == Opcode::Load && self.touches_field(value);
                 if self.is_the_store(value) || reads_old || self.is_barrier(value) {
                     return Some(self.is_the_store(value));
                 }

@@ -2,11 +2,15 @@
 
 use super::Decoder;
 use super::calls::Call;
+use super::processor::Operation;
 use super::values::{Operand, Parts};
 use crate::{Global, GlobalKind, OrDamaged};
 use anyhow::Result;
 use smallvec::smallvec;
-use thinweld_ir::{Access, Flags, Instruction, Math, Opcode, Overflow, Predicate, SymbolId, Type, Value, runtime};
+use thinweld_ir::{
+    Access, Attributes, CallSite, Flags, InlineAssembly, Instruction, Math, Opcode, Overflow, Predicate, Signature,
+    SymbolId, Type, Value, runtime,
+};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -28,6 +32,8 @@ pub enum Intrinsic {
     Constant(u64),
     ObjectSize,
     ArcUse,
+    /// An instruction without operands that no access to memory may cross.
+    Barrier(&'static str),
     /// Stands for a call to this function of the Objective-C runtime.
     Arc(SymbolId),
     Expansion(Expansion),
@@ -52,6 +58,7 @@ pub enum Expansion {
     SplitFraction,
     SineAndCosine,
     FillPattern,
+    Processor(Operation),
 }
 
 /// Whether a piece of a name spells a type, such as `p0`, `i64` or `v4f32`.
@@ -132,6 +139,10 @@ impl Intrinsic {
             | "dbg.label" => Constant(0),
             "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
             "objc.clang.arc.use" | "objc.clang.arc.noop.use" => ArcUse,
+            "x86.sse2.pause" => Barrier("pause"),
+            "x86.sse2.lfence" => Barrier("lfence"),
+            "x86.sse2.mfence" => Barrier("mfence"),
+            "x86.sse.sfence" => Barrier("sfence"),
             "objc.retain.autorelease" => Arc(runtime::OBJC_RETAIN_AUTORELEASE),
             _ if name.starts_with("objc.") => Arc(runtime::find(&name.replace('.', "_"))?),
             _ => match name.strip_suffix(".with.overflow") {
@@ -160,6 +171,7 @@ impl Expansion {
             "modf" => Expansion::SplitFraction,
             "sincos" => Expansion::SineAndCosine,
             "experimental.memset.pattern" => Expansion::FillPattern,
+            _ if name.starts_with("x86.") => Expansion::Processor(Operation::named(name)?),
             _ => match name.strip_prefix("vector.reduce.")? {
                 "fmin" => Expansion::Reduce(Opcode::MathBinary, Math::Minimum as u16),
                 "fmax" => Expansion::Reduce(Opcode::MathBinary, Math::Maximum as u16),
@@ -252,6 +264,13 @@ impl Decoder<'_> {
             Intrinsic::ArcUse => {
                 let operands = self.arguments(call, call.arguments.len())?;
                 self.function.with_list(Opcode::ArcUse, Type::VOID, operands)
+            }
+            Intrinsic::Barrier(template) => {
+                let (template, constraints) = (template.to_owned(), "~{memory}".to_owned());
+                let assembly = InlineAssembly { template, constraints, has_side_effects: true };
+                let callee = self.function.add_assembly(assembly.into());
+                let site = CallSite::new(Signature::plain(&[], &[]).into(), Attributes::NO_UNWIND);
+                self.function.call(Opcode::Call, site, callee, &[])
             }
             Intrinsic::Expansion(expansion) => return self.expand(expansion, call, ty),
             Intrinsic::Arc(_) | Intrinsic::Unknown => return Ok(Parts::new()),

@@ -9,6 +9,7 @@ mod control;
 mod expansions;
 mod intrinsics;
 mod memory;
+mod processor;
 mod values;
 
 use crate::attributes::Prototype;
