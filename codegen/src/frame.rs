@@ -21,7 +21,6 @@ impl Slots {
     /// over their end reaches it before anything else.
     pub(crate) fn new<Operation>(
         function: &Function,
-        used: &SecondaryMap<Slot, bool>,
         guard: Option<Slot>,
         machine: &MachineFunction<Operation>,
         allocation: &Allocation,
@@ -47,7 +46,7 @@ impl Slots {
             let size = u64::from(allocation.spill_slots[index]);
             spill_depths[index] = place(size, size);
         }
-        let mut slots: Vec<Slot> = function.slots.keys().filter(|&slot| used[slot]).collect();
+        let mut slots: Vec<Slot> = function.slots.keys().filter(|&slot| machine.tables.used_slots[slot]).collect();
         slots.sort_by_key(|&slot| {
             let data = &function.slots[slot];
             (Some(slot) != guard, guard.map(|_| std::cmp::Reverse(data.array)), data.size)

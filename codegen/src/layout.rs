@@ -14,6 +14,8 @@ const JUMP_PENALTY: f32 = 2.5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExitKind {
     Conditional,
+    /// An index into the jump tables.
+    Table(u32),
     /// A computed `goto`. Each copy of it is predicted separately, which is what makes an interpreter fast.
     Indirect,
     Return,

@@ -1,9 +1,12 @@
 //! The parts of code generation that thinweld's targets share. [`compile`] is the whole pipeline.
 
 mod allocate;
-pub mod exceptions;
+pub mod assembly;
+pub mod buffer;
+pub mod emit;
+mod exceptions;
 pub mod frame;
-pub mod layout;
+mod layout;
 mod legalize;
 pub mod machine;
 mod output;
@@ -11,16 +14,21 @@ mod prepare;
 pub mod selection;
 
 pub use allocate::Allocation;
+pub use layout::ExitKind;
 pub use output::*;
 
 use anyhow::{Context, Result};
-use machine::{MachineFunction, Register, RegisterFile};
-use selection::Selection;
-use thinweld_ir::{Function, Instruction, Value};
+use emit::Allocated;
+use machine::{Register, RegisterFile};
+use selection::{Arguments, Selection};
+use thinweld_ir::{Function, Instruction, Signature, Value};
 
 /// What a target supplies. One is made for each function.
-pub trait Target: Sized {
+pub trait Target {
     type Operation: Copy;
+
+    /// Whether a `va_list` is just the address of the next argument, each in a slot of at least eight bytes.
+    const HAS_SIMPLE_VARIADIC_LIST: bool;
 
     /// Whether an instruction can be selected as it is. Its types are ones that fit a register: integers of 1, 8, 16,
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
@@ -30,60 +38,49 @@ pub trait Target: Sized {
     fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool;
 
     /// Emits the code for one instruction. Instructions come last to first, so that users can absorb their operands.
-    fn select(&mut self, selection: &mut Selection<Self::Operation>, value: Value) -> Result<()>;
+    /// A register holds a narrow integer in its low bits and anything above them; an `i1` is a byte of zero or one.
+    fn select(&self, selection: &mut Selection<Self::Operation>, value: Value);
 
     /// Emits the code that receives the parameters; it starts with a copy from the registers that they arrive in.
-    fn select_entry(&mut self, selection: &mut Selection<Self::Operation>) -> Result<()>;
+    fn select_entry(&self, selection: &mut Selection<Self::Operation>);
 
-    /// The register for a value that only a copy or a phi reads. It emits nothing: a constant gets a recipe.
-    fn copy_source(&mut self, selection: &mut Selection<Self::Operation>, value: Value) -> Result<Register>;
+    /// See [`selection::Values::copy_source`].
+    fn copy_source(&self, selection: &mut Selection<Self::Operation>, value: Value) -> Register;
 
-    /// Whether a call that stands just before the return can become a jump.
-    fn can_tail_call(&self, function: &Function, call: Value) -> bool;
+    fn place_arguments(signature: &Signature) -> Arguments;
 
-    fn registers(&self, function: &Function) -> RegisterFile;
+    fn registers(signature: &Signature) -> RegisterFile;
 
-    /// What a terminator does, so that small blocks can be duplicated.
-    fn exit_kind(operation: &Self::Operation) -> layout::ExitKind;
+    fn exit_kind(terminator: &Self::Operation) -> ExitKind;
 
-    fn emit(self, code: &Allocated<Self::Operation>) -> Result<CompiledFunction>;
-}
-
-/// A function that is ready to be encoded.
-pub struct Allocated<'a, Operation> {
-    pub function: &'a Function,
-    pub machine: &'a MachineFunction<Operation>,
-    pub allocation: &'a Allocation,
-    pub layout: &'a layout::Layout,
-    pub frame: frame::Slots,
-    pub exception_types: &'a exceptions::Types,
+    fn emit(code: &Allocated<Self::Operation>) -> Result<CompiledFunction>;
 }
 
 /// `LANES` is the number of registers in the target's largest class.
 pub fn compile<T: Target, const LANES: usize>(
     mut function: Function,
-    mut target: T,
+    target: &T,
+    environment: &dyn Environment,
     settings: Settings,
 ) -> Result<CompiledFunction> {
-    let prepared = prepare::before_legalizing(&mut function, &target);
+    let prepared = prepare::before_legalizing(&mut function, target);
     if settings.verify {
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
-    let (machine, used_slots) = selection::select(&mut function, &mut target)?;
-    let allocation = allocate::allocate::<_, LANES>(&machine, target.registers(&function))?;
+    let machine = selection::select(&mut function, target, environment)?;
+    let allocation = allocate::allocate::<_, LANES>(&machine, T::registers(&function.signature))?;
     if settings.verify {
         allocate::check(&machine, &allocation)?;
     }
     let layout = layout::Layout::new::<T>(&machine, &allocation, function.attributes);
-    let frame = frame::Slots::new(&function, &used_slots, prepared.guard, &machine, &allocation)?;
-    let exception_types = &prepared.exception_types;
-    target.emit(&Allocated {
+    T::emit(&Allocated {
+        frame: frame::Slots::new(&function, prepared.guard, &machine, &allocation)?,
         function: &function,
         machine: &machine,
         allocation: &allocation,
         layout: &layout,
-        frame,
-        exception_types,
+        exception_types: &prepared.exception_types,
+        exit_kind: T::exit_kind,
     })
 }

@@ -2,8 +2,11 @@
 //!
 //! A physical register appears only between a copy and the instruction that demands it, within one block.
 
+use crate::assembly::Statement;
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use std::ops::Range;
+use thinweld_ir::Slot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -164,7 +167,41 @@ pub struct VirtualRegister<Operation> {
     pub recipe: Option<Operation>,
 }
 
+/// What selection leaves for emission besides the instructions.
+pub struct Tables<Operation> {
+    pub constants: Vec<Vec<u8>>,
+    /// Each entry is an index among its block's successors.
+    pub jump_tables: Vec<Vec<u32>>,
+    pub assembly: Vec<Statement<Operation>>,
+    /// Which of the function's stack slots are referred to.
+    pub used_slots: SecondaryMap<Slot, bool>,
+    /// The most that a call passes on the stack.
+    pub outgoing_bytes: u32,
+    /// Frame space for the target's own purposes.
+    pub scratch_bytes: u32,
+    /// The function needs a frame pointer, even if it keeps nothing in its frame.
+    pub needs_frame: bool,
+    pub moves_stack_pointer: bool,
+}
+
+impl<Operation> Default for Tables<Operation> {
+    fn default() -> Self {
+        let (constants, jump_tables, assembly, used_slots) = Default::default();
+        Tables {
+            constants,
+            jump_tables,
+            assembly,
+            used_slots,
+            outgoing_bytes: 0,
+            scratch_bytes: 0,
+            needs_frame: false,
+            moves_stack_pointer: false,
+        }
+    }
+}
+
 pub struct MachineFunction<Operation> {
+    pub tables: Tables<Operation>,
     /// In reverse postorder.
     pub blocks: Vec<MachineBlock>,
     pub instructions: Vec<MachineInstruction<Operation>>,
@@ -188,6 +225,8 @@ pub struct RegisterFile {
     pub order: [&'static [u8]; 2],
     /// Must be saved before they are written.
     pub preserved: RegisterSet,
+    /// A call keeps only their low eight bytes, so they hold no vectors.
+    pub narrow: RegisterSet,
 }
 
 /// Where a value is after allocation.
@@ -198,6 +237,17 @@ pub enum Location {
     Spill(u32),
     /// Nowhere: the recipe of this virtual register makes it.
     Recipe(u32),
+}
+
+impl Location {
+    /// For an operand whose role keeps it in a register, which the allocation checker confirms.
+    #[inline]
+    pub fn register(self) -> Register {
+        match self {
+            Location::Register(register) => register,
+            _ => Register(0),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,9 @@ use thinweld_ir::{Place, SymbolId};
 /// All that a code generator may ask about the world outside its function.
 pub trait Environment {
     fn addressing(&self, symbol: SymbolId) -> Addressing;
+
+    /// What a variable's address is certain to have.
+    fn alignment_log2(&self, symbol: SymbolId) -> u8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +35,7 @@ pub enum RelocationTarget {
     Constant(u32),
 }
 
-/// An external Mach-O relocation. The addend is already in the bytes, as the format wants it.
+/// An external Mach-O relocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u32,
@@ -41,6 +44,8 @@ pub struct Relocation {
     pub is_relative: bool,
     pub size_log2: u8,
     pub target: RelocationTarget,
+    /// For a target whose instructions have no room for it. Otherwise it is in the bytes, as the format wants it.
+    pub addend: i32,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -91,7 +91,7 @@ pub fn compile(inputs: &[Input], options: &Options) -> Result<Output> {
 }
 
 fn run(inputs: &[Input], options: &Options) -> Result<Output> {
-    let target = emit::Target::of(options.architecture)?;
+    let target = emit::Target::of(options.architecture);
     let program = thin_link::link(inputs, options)?;
     let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
     let mut output = Output::default();

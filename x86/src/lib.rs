@@ -1,4 +1,4 @@
-//! The x86-64 code generator of thinweld. It assumes SSE4.1, as every Mac that runs a 64-bit system since 10.12 has.
+//! The x86-64 code generator of thinweld. It assumes SSE4.1, as every Mac that runs macOS 10.12 or later has.
 
 mod assembly;
 mod convention;
@@ -9,20 +9,18 @@ mod registers;
 mod select;
 
 use anyhow::Result;
-use hashbrown::HashMap;
 use operation::{Form, Operation};
 use select::Selector;
-use thinweld_codegen::layout::ExitKind;
+use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::{Register, RegisterFile};
-use thinweld_codegen::selection::Selection;
-use thinweld_codegen::{Allocated, CompiledFunction, Environment, Settings, Target};
-use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
+use thinweld_codegen::selection::{Arguments, Selection, Values};
+use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
+use thinweld_ir::{AtomicOperation, Function, Instruction, Signature, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
-    let has = |feature| function.processor.has(feature);
-    let features = Features { bmi2: has("bmi2"), lzcnt: has("lzcnt"), popcnt: has("popcnt"), bmi: has("bmi") };
-    thinweld_codegen::compile::<_, 16>(function, X86 { environment, features, tables: Tables::default() }, settings)
+    let [bmi, bmi2, lzcnt, popcnt] = ["bmi", "bmi2", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
+    thinweld_codegen::compile::<_, 16>(function, &Features { bmi, bmi2, lzcnt, popcnt }, environment, settings)
 }
 
 #[derive(Clone, Copy)]
@@ -33,32 +31,13 @@ struct Features {
     popcnt: bool,
 }
 
-/// What selection leaves for emission besides the instructions.
-#[derive(Default)]
-struct Tables {
-    constants: Vec<Vec<u8>>,
-    constant_indices: HashMap<Vec<u8>, u32>,
-    /// Each entry is an index among its block's successors.
-    jump_tables: Vec<Vec<u32>>,
-    assembly: Vec<assembly::Statement>,
-    /// The most that a call passes on the stack.
-    outgoing_bytes: u32,
-    /// The size of `Base::Scratch`.
-    scratch_bytes: u32,
-    moves_stack_pointer: bool,
-}
-
-struct X86<'a> {
-    environment: &'a dyn Environment,
-    features: Features,
-    tables: Tables,
-}
-
-impl Target for X86<'_> {
+impl Target for Features {
     type Operation = Operation;
 
+    const HAS_SIMPLE_VARIADIC_LIST: bool = false;
+
     fn supports(&self, function: &Function, value: Value) -> bool {
-        select::supports(function, value, self.features)
+        select::supports(function, value, *self)
     }
 
     fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool {
@@ -68,36 +47,37 @@ impl Target for X86<'_> {
             && (matches!(operation, Exchange | Add | Subtract) || !is_used && matches!(operation, And | Or | Xor))
     }
 
-    fn select(&mut self, selection: &mut Selection<Operation>, value: Value) -> Result<()> {
-        Selector::run(self, selection, |selector| selector.select(value))
+    fn select(&self, selection: &mut Selection<Operation>, value: Value) {
+        Selector::new(selection, *self).select(value);
     }
 
-    fn select_entry(&mut self, selection: &mut Selection<Operation>) -> Result<()> {
-        Selector::run(self, selection, |selector| selector.receive_parameters())
+    fn select_entry(&self, selection: &mut Selection<Operation>) {
+        Selector::new(selection, *self).enter();
     }
 
-    fn copy_source(&mut self, selection: &mut Selection<Operation>, value: Value) -> Result<Register> {
-        Selector::run(self, selection, |selector| selector.copy_source(value))
+    fn copy_source(&self, selection: &mut Selection<Operation>, value: Value) -> Register {
+        Selector::new(selection, *self).copy_source(value)
     }
 
-    fn can_tail_call(&self, function: &Function, call: Value) -> bool {
-        convention::can_tail_call(function, call)
+    fn place_arguments(signature: &Signature) -> Arguments {
+        convention::arguments(signature)
     }
 
-    fn registers(&self, function: &Function) -> RegisterFile {
-        RegisterFile { order: registers::ORDER, preserved: convention::preserved(&function.signature) }
+    fn registers(signature: &Signature) -> RegisterFile {
+        RegisterFile { order: registers::ORDER, preserved: convention::preserved(signature), narrow: 0 }
     }
 
-    fn exit_kind(operation: &Operation) -> ExitKind {
-        match operation.form {
+    fn exit_kind(terminator: &Operation) -> ExitKind {
+        match terminator.form {
             Form::Branch(_) => ExitKind::Conditional,
+            Form::JumpTable(table) => ExitKind::Table(table),
             Form::IndirectJump => ExitKind::Indirect,
             Form::Return => ExitKind::Return,
             _ => ExitKind::Other,
         }
     }
 
-    fn emit(self, code: &Allocated<Operation>) -> Result<CompiledFunction> {
-        emit::emit(code, self.tables)
+    fn emit(code: &Allocated<Operation>) -> Result<CompiledFunction> {
+        thinweld_codegen::emit::emit(code, emit::Emitter::new(code))
     }
 }

@@ -112,6 +112,12 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
         self.families.all[self.bundles[bundle].family as usize].class
     }
 
+    pub fn allowed(&self, bundle: usize) -> Lanes {
+        let family = &self.families.all[self.bundles[bundle].family as usize];
+        self.usable[family.class as usize]
+            & !if family.bytes > 8 { lanes_of(self.file.narrow, family.class) } else { 0 }
+    }
+
     /// The registers whose first use would have to be paid for.
     pub fn unsaved(&self, class: Class) -> Lanes {
         lanes_of(self.file.preserved & !self.touched, class)
@@ -159,7 +165,7 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
                 continue;
             }
             let taken = self.occupancy[class as usize].taken_during(&self.bundles[index].segments);
-            let free = self.usable[class as usize] & !taken;
+            let free = self.allowed(index) & !taken;
             let paid = free & !self.unsaved(class);
             if paid != 0 {
                 self.assign(index, self.preferred(index, paid));
@@ -244,7 +250,7 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
         let mut best = None;
         let mut limit = bundle.weight;
         let mut victims = Vec::new();
-        for register in each_lane(self.usable[class] & !occupancy.fixed_during(&bundle.segments)) {
+        for register in each_lane(self.allowed(index) & !occupancy.fixed_during(&bundle.segments)) {
             victims.clear();
             let mut heaviest = 0.0_f32;
             let is_better = occupancy.all_owners(register, &bundle.segments, |owner| {

@@ -34,7 +34,7 @@ impl<Operation, const LANES: usize> Assigner<'_, Operation, LANES> {
         }
         let family = &self.families.all[bundle.family as usize];
         let store_limit = if family.has_recipe { 0.0 } else { family.definition_frequency };
-        let unsaved = self.unsaved(class);
+        let (unsaved, allowed) = (self.unsaved(class), self.allowed(index));
         let occupancy = &self.occupancy[class as usize];
         let regions = self.regions.get_or_insert_with(|| Regions::new(self.function, self.shape));
         regions.build(self.function, self.shape, occupancy, bundle, store_limit);
@@ -44,7 +44,7 @@ impl<Operation, const LANES: usize> Assigner<'_, Operation, LANES> {
             let loyalty = if family.register == Some(register) { 1.05 } else { 1.0 };
             let price = if unsaved >> register & 1 != 0 { PRESERVE_COST } else { 0.0 };
             let gain = gains[register as usize] * loyalty - price;
-            if gain > best.0 {
+            if gain > best.0 && allowed >> register & 1 != 0 {
                 best = (gain, Some(register));
             }
         }

@@ -8,13 +8,18 @@ fn is_legal_signature(signature: &Signature) -> bool {
     signature.parameters.iter().chain(&signature.results).all(|parameter| is_legal(parameter.ty))
 }
 
+/// A vector of one lane travels as that lane, unless it fills half a vector register.
+fn is_scalar_in_disguise(ty: Type) -> bool {
+    ty.is_vector() && ty.lanes() == 1 && ty.bits() != 64
+}
+
 /// The type and number of the registers that carry a value.
 fn carriers(ty: Type) -> Option<(Type, usize)> {
     if is_legal(ty) {
         Some((ty, 1))
     } else if !ty.is_vector() {
         Some(shape(ty))
-    } else if ty.lanes() == 1 {
+    } else if is_scalar_in_disguise(ty) {
         carriers(ty.element())
     } else {
         let register = ty.vector(128 / ty.element_bits());
@@ -41,7 +46,9 @@ impl Legalizer<'_> {
                 self.failure.get_or_insert(format!("passing or returning {}", parameter.ty));
                 continue;
             };
-            lowered.extend(std::iter::repeat_n(Parameter { ty, ..*parameter }, count));
+            // A short vector keeps its size, which decides its place on the stack.
+            let bytes = if ty.is_vector() { parameter.ty.bytes().min(16) } else { parameter.bytes };
+            lowered.extend(std::iter::repeat_n(Parameter { ty, bytes, ..*parameter }, count));
             if parameter.ty == Type::I128 {
                 let low = lowered.len() - 2;
                 lowered[low].flags |= ParameterFlags::STARTS_PAIR;
@@ -65,7 +72,7 @@ impl Legalizer<'_> {
                 if flags.contains(ParameterFlags::SIGN_EXTEND) { Opcode::SignExtend } else { Opcode::ZeroExtend };
             let whole = self.cast(extension, value, Type::integer(carrier.bits() * count as u32));
             pieces.extend(self.limbs(whole));
-        } else if ty.lanes() == 1 {
+        } else if is_scalar_in_disguise(ty) {
             let lane = self.lanes(value)[0];
             self.take_apart(lane, flags, pieces);
         } else {
@@ -76,7 +83,7 @@ impl Legalizer<'_> {
     }
 
     fn put_together(&mut self, ty: Type, pieces: &mut impl Iterator<Item = Value>) -> Value {
-        if ty.is_vector() && ty.lanes() == 1 {
+        if is_scalar_in_disguise(ty) {
             let lane = self.put_together(ty.element(), pieces);
             return self.build_vector(ty, &[lane]);
         }

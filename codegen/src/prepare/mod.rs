@@ -7,6 +7,7 @@ pub mod schedule;
 mod slots;
 mod switches;
 pub mod tail_calls;
+mod variadic;
 
 use crate::Target;
 use crate::exceptions::Types;
@@ -19,7 +20,7 @@ pub struct Prepared {
     pub exception_types: Types,
 }
 
-pub fn before_legalizing(function: &mut Function, target: &impl Target) -> Prepared {
+pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prepared {
     let graph = function.remove_unreachable_blocks();
     slots::share(function, &graph);
     let exception_types = lower_markers(function);
@@ -27,6 +28,9 @@ pub fn before_legalizing(function: &mut Function, target: &impl Target) -> Prepa
     branches::merge_indirect_jumps(function);
     tail_calls::duplicate_returns(function, &graph);
     switches::lower(function);
+    if T::HAS_SIMPLE_VARIADIC_LIST {
+        variadic::lower(function);
+    }
     atomics::expand(function, &|update, is_used| target.has_atomic(update, is_used));
     branches::split_conditions(function);
     let guard = protector::protect(function);

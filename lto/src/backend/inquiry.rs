@@ -140,6 +140,10 @@ impl Surroundings for Inquiry<'_> {
 }
 
 impl Environment for Inquiry<'_> {
+    fn alignment_log2(&self, symbol: SymbolId) -> u8 {
+        self.facts(symbol).alignment_log2
+    }
+
     fn addressing(&self, symbol: SymbolId) -> Addressing {
         let symbols = &self.backend.contents.program.symbols;
         let decide = || symbols.get(symbol).map_or(Addressing::Direct, |record| record.addressing());

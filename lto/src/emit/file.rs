@@ -37,6 +37,8 @@ pub enum Referent {
     Name(NameId),
     /// The relocated bytes hold an offset into it.
     Section(SectionId),
+    /// Its low 24 bits are added to the relocation that was added just before.
+    Addend(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -218,6 +220,7 @@ impl<'a> File<'a> {
             for relocation in section.relocations.iter().rev() {
                 let (r_extern, r_symbolnum) = match relocation.referent {
                     Referent::Name(name) => (true, indices[name]),
+                    Referent::Addend(addend) => (false, addend & 0xff_ffff),
                     Referent::Section(other) => {
                         add_in_place(
                             &mut section.bytes[relocation.offset as usize..][..1 << relocation.size_log2],

@@ -170,16 +170,31 @@ impl<'a> Builder<'a> {
         constants: &[Vec<u8>],
     ) -> Result<Position> {
         let start = self.file.append(section, &fragment.bytes, fragment.bytes.len() as u64, alignment_log2)?;
-        for &thinweld_codegen::Relocation { offset, kind, is_relative, size_log2, target } in &fragment.relocations {
-            let (name, addend) = match target {
+        for &thinweld_codegen::Relocation { offset, kind, is_relative, size_log2, target, addend } in
+            &fragment.relocations
+        {
+            let (name, label_offset) = match target {
                 RelocationTarget::Place(place) => self.locate(place),
                 RelocationTarget::Constant(index) => (self.literal(&constants[index as usize])?, 0),
             };
             let relocation =
                 Relocation { offset: offset.into(), referent: Referent::Name(name), kind, is_relative, size_log2 };
             let bytes = self.file.relocate(start, relocation)?;
-            if addend != 0 {
-                (self.target.add_to_addend)(bytes, addend);
+            match (self.target.addend, label_offset.wrapping_add_signed(addend.into())) {
+                (_, 0) => {}
+                (None, addend) => add_in_place(bytes, addend),
+                (Some(kind), addend) => {
+                    ensure!((addend as i64).unsigned_abs() < 1 << 23, "a label is too far into its function");
+                    self.file.relocate(
+                        start,
+                        Relocation {
+                            referent: Referent::Addend(addend as u32),
+                            kind,
+                            is_relative: false,
+                            ..relocation
+                        },
+                    )?;
+                }
             }
         }
         Ok(start)

@@ -1,7 +1,7 @@
 //! All that differs between architectures.
 
 use crate::Architecture;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use object::macho;
 use thinweld_codegen::{CompiledFunction, Environment, Settings};
 use thinweld_ir::Function;
@@ -15,23 +15,31 @@ pub struct Target {
     /// The relocation types for an address, and for one that is subtracted from the next.
     pub(super) absolute: u8,
     pub(super) subtractor: u8,
-    /// Adds to the addend of a relocation in code, given the bytes that it covers.
-    pub(super) add_to_addend: fn(&mut [u8], u64),
+    /// The type of the entry that carries an addend for the next, where instructions have no room for one.
+    pub(super) addend: Option<u8>,
 }
 
 impl Target {
-    pub fn of(architecture: Architecture) -> Result<&'static Target> {
+    pub fn of(architecture: Architecture) -> &'static Target {
         match architecture {
-            Architecture::X86_64 => Ok(&Target {
+            Architecture::X86_64 => &Target {
                 compile: thinweld_x86::compile,
                 cpu_type: macho::CPU_TYPE_X86_64,
                 cpu_subtype: macho::CPU_SUBTYPE_X86_64_ALL,
                 code_padding: 0x90,
                 absolute: macho::X86_64_RELOC_UNSIGNED,
                 subtractor: macho::X86_64_RELOC_SUBTRACTOR,
-                add_to_addend: super::file::add_in_place,
-            }),
-            Architecture::Arm64 => bail!("bitcode cannot be compiled for arm64 yet"),
+                addend: None,
+            },
+            Architecture::Arm64 => &Target {
+                compile: thinweld_arm64::compile,
+                cpu_type: macho::CPU_TYPE_ARM64,
+                cpu_subtype: macho::CPU_SUBTYPE_ARM64_ALL,
+                code_padding: 0,
+                absolute: macho::ARM64_RELOC_UNSIGNED,
+                subtractor: macho::ARM64_RELOC_SUBTRACTOR,
+                addend: Some(macho::ARM64_RELOC_ADDEND),
+            },
         }
     }
 }

@@ -18,6 +18,15 @@ fn attach_to(function: &mut Function, call: Value, claim: SymbolId) {
     (site.attached_call, site.tail) = (Some(claim), TailKind::Forbidden);
 }
 
+/// Unoptimised arm64 code spells out the instruction that the runtime looks for. An attached claim brings its own.
+fn is_marker(function: &Function, value: Value) -> bool {
+    let callee = (function[value].opcode == Opcode::Call).then(|| &function[function.operands(value)[0]]);
+    callee.is_some_and(|callee| {
+        callee.opcode == Opcode::Assembly
+            && function.assembly[callee.payload(0) as usize].template.contains("marker for objc_retainAutorelease")
+    })
+}
+
 /// Attaches each claim that is a call of its own, as unoptimised code has them, to the call just before it.
 pub fn attach(function: &mut Function, _: &mut Context) -> bool {
     if !function.call_sites.iter().any(|site| site.is_arc_intrinsic) {
@@ -38,6 +47,8 @@ pub fn attach(function: &mut Function, _: &mut Context) -> bool {
                 attach_to(function, object, claim);
                 function.replace(value, object);
                 changed = true;
+            } else if is_marker(function, value) {
+                function.remove(value);
             } else if !is_silent(function, value) {
                 previous = Some(value);
             }

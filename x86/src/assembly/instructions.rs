@@ -1,8 +1,9 @@
 //! The instructions that inline assembly may name. Arguments come source first.
 
 use super::Argument::{self, Immediate as Number, Register};
-use crate::encode::{Buffer, Source};
+use crate::encode::{Buffer, Encode, Source};
 use crate::operation::{Arithmetic, Encoding, Immediate};
+use thinweld_codegen::assembly::find;
 
 const WITHOUT_ARGUMENTS: &[(&str, &[u8])] = &[
     ("nop", &[0x90]),
@@ -69,10 +70,6 @@ const CONDITIONS: [&str; 16] = [
     "le ng", "g nle",
 ];
 const SUFFIXES: [(&str, u8); 4] = [("b", 1), ("w", 2), ("l", 4), ("q", 8)];
-
-fn find<Entry: Copy>(table: &[(&str, Entry)], name: &str) -> Option<Entry> {
-    table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
-}
 
 fn condition(name: &str, stem: &str) -> Option<u8> {
     let name = name.strip_prefix(stem)?;

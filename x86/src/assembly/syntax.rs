@@ -1,30 +1,10 @@
-//! Splits a template into statements, and reads their arguments. In a template `$$` is a dollar sign.
+//! Reads the arguments of an instruction. In a template `$$` is a dollar sign.
 
 use super::Argument;
 use crate::encode::Source;
 use crate::registers::{general, xmm};
+use thinweld_codegen::assembly::{self, number};
 use thinweld_codegen::machine::{Class, Register};
-
-/// Without comments, and with the first of any `$(att$|intel$)` alternatives.
-pub fn statements(template: &str) -> Vec<String> {
-    let mut chosen = String::new();
-    for (index, piece) in template.split("$(").enumerate() {
-        let (alternatives, rest) = piece.split_once("$)").filter(|_| index > 0).unwrap_or(("", piece));
-        chosen.extend(alternatives.split("$|").take(1).chain([rest]));
-    }
-    let lines = chosen.lines().filter_map(|line| line.split('#').next());
-    lines.flat_map(|line| line.split(';')).map(|statement| statement.trim().to_owned()).collect()
-}
-
-pub fn number(text: &str) -> Option<i64> {
-    let text = text.trim();
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    let (radix, digits) = match digits.strip_prefix("0x") {
-        Some(digits) => (16, digits),
-        None => (if digits.starts_with('0') { 8 } else { 10 }, digits),
-    };
-    Some((u64::from_str_radix(digits, radix).ok()? as i64).wrapping_mul(sign))
-}
 
 /// The register, and how many of its bytes the name means.
 pub fn register_named(name: &str) -> Option<(Register, u8)> {
@@ -50,16 +30,7 @@ pub fn register_named(name: &str) -> Option<(Register, u8)> {
 }
 
 pub fn arguments(text: &str, operands: &[Argument]) -> Option<Vec<Argument>> {
-    let mut depth = 0;
-    let is_separator = |character: char| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    };
-    text.split(is_separator)
-        .map(str::trim)
-        .filter(|piece| !piece.is_empty())
-        .map(|piece| argument(piece, operands))
-        .collect()
+    assembly::arguments(text).map(|piece| argument(piece, operands)).collect()
 }
 
 fn argument(text: &str, operands: &[Argument]) -> Option<Argument> {
@@ -93,11 +64,10 @@ fn simple(text: &str, operands: &[Argument]) -> Option<Argument> {
     if let Some(digits) = text.strip_prefix("$$") {
         return number(digits).map(Argument::Immediate);
     }
-    let reference = text.strip_prefix('$')?.trim_start_matches('{').trim_end_matches('}');
-    let (index, modifier) = reference.split_once(':').unwrap_or((reference, ""));
+    let (index, modifier) = assembly::reference(text)?;
     let size =
         [("b", 1), ("w", 2), ("k", 4), ("q", 8)].into_iter().find(|entry| entry.0 == modifier).map(|entry| entry.1);
-    match (*operands.get(index.parse::<usize>().ok()?)?, size) {
+    match (*operands.get(index)?, size) {
         (Argument::Register(number, _), Some(size)) => Some(Argument::Register(number, size)),
         (operand @ Argument::Immediate(_), None) if modifier == "c" => Some(operand),
         (operand, _) => (size.is_some() || modifier.is_empty()).then_some(operand),

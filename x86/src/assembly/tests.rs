@@ -1,9 +1,10 @@
 //! Checks the assembler, and with it the encoder, against an independent disassembler.
 
 use super::*;
-use crate::encode::Label;
+use crate::encode::Jump;
 use crate::operation::Condition;
 use iced_x86::{Decoder, Formatter, GasFormatter};
+use thinweld_codegen::buffer::Label;
 
 fn disassemble(buffer: Buffer) -> Vec<String> {
     let bytes = buffer.finish().0.bytes;
@@ -22,7 +23,7 @@ fn disassemble(buffer: Buffer) -> Vec<String> {
 }
 
 fn check_round_trip(line: &str) {
-    let mut buffer = Buffer::default();
+    let mut buffer = Buffer::new(0, 0);
     assemble(&line.replace('$', "$$"), &[], &mut buffer).unwrap();
     assert_eq!(disassemble(buffer), [line]);
 }
@@ -76,7 +77,7 @@ fn other_instructions() {
 
 #[test]
 fn unknown_instructions_are_named() {
-    let error = assemble("nop\nvzeroupper", &[], &mut Buffer::default()).unwrap_err();
+    let error = assemble("nop\nvzeroupper", &[], &mut Buffer::new(0, 0)).unwrap_err();
     assert_eq!(error.to_string(), "the inline assembly `vzeroupper` is not supported");
 }
 
@@ -84,9 +85,9 @@ fn unknown_instructions_are_named() {
 fn jumps_reach_their_labels_at_every_distance() {
     for distance in 115..135 {
         let mut buffer = Buffer::new(2, 0);
-        buffer.jump(Some(Condition::LESS), Label(1));
+        buffer.jump(Jump(Some(Condition::LESS)), Label(1));
         buffer.raw(&vec![0x90; distance]);
-        buffer.jump(None, Label(0));
+        buffer.jump(Jump(None), Label(0));
         buffer.bind(Label(1));
         let lines = disassemble(buffer);
         // Each jump is short if it can be, given the size of the other.

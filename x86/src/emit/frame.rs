@@ -1,12 +1,11 @@
 //! The stack frame. From `rbp` down: saved registers, slots, scratch space, and outgoing arguments at `rsp`.
 
-use super::operation_of;
-use crate::encode::{Buffer, Source};
-use crate::operation::{Arithmetic, Base, Condition, Encoding, Form, Immediate, Operation};
+use crate::convention;
+use crate::encode::{Buffer, Encode, Jump, Source};
+use crate::operation::{Arithmetic, Condition, Encoding, Immediate, Operation};
 use crate::registers::*;
-use crate::{Tables, convention};
 use smallvec::SmallVec;
-use thinweld_codegen::Allocated;
+use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::Register;
 
 const PAGE: u32 = 4096;
@@ -27,7 +26,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(code: &Allocated<Operation>, tables: &Tables) -> Frame {
+    pub fn new(code: &Allocated<Operation>) -> Frame {
+        let tables = &code.machine.tables;
         let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
         let (slots, scratch) = (code.frame.size.next_multiple_of(16), tables.scratch_bytes.next_multiple_of(16));
         let probe = if slots + scratch + outgoing_bytes + 16 > PAGE { R11.bit() } else { 0 };
@@ -40,15 +40,8 @@ impl Frame {
         let saved: SmallVec<_> = candidates.filter(|register| to_save & register.bit() != 0).collect();
         let slots_top = (8 * saved.len() as u32).next_multiple_of(16);
         let bottom = slots_top + slots + scratch + outgoing_bytes;
-        let needs_frame = |operation: &Operation| {
-            matches!(operation.form, Form::Call { .. } | Form::Assembly(_))
-                || operation.memory.is_some_and(|memory| matches!(memory.base, Base::Incoming | Base::Frame))
-        };
-        let instructions = (0..code.machine.instructions.len() as u32).filter_map(|index| operation_of(code, index));
-        let mut operations =
-            instructions.chain(code.machine.registers.iter().filter_map(|register| register.recipe.as_ref()));
         Frame {
-            exists: bottom > 0 || tables.moves_stack_pointer || operations.any(needs_frame),
+            exists: bottom > 0 || tables.moves_stack_pointer || tables.needs_frame,
             saved,
             slots_top,
             scratch_start: slots_top + slots + scratch,
@@ -124,6 +117,6 @@ pub fn descend(buffer: &mut Buffer, goal: u8) {
     buffer.extended(Encoding::integer(0, 0xf7, 1), Source::at(RSP.number(), 0), Immediate::byte(0));
     adjust(buffer, Arithmetic::Subtract, RSP.number(), PAGE as i32);
     buffer.plain(Encoding::arithmetic(Arithmetic::Compare, 8), RSP.number(), Source::Register(goal));
-    buffer.jump(Some(Condition::ABOVE), again);
+    buffer.jump(Jump(Some(Condition::ABOVE)), again);
     buffer.plain(Encoding::integer(0, 0x8b, 8), RSP.number(), Source::Register(goal));
 }

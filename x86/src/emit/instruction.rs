@@ -1,13 +1,14 @@
 //! Encodes one operation whose operands have their places.
 
+use super::Emitter;
 use super::frame::{adjust, descend};
-use super::{Emitter, operation_of};
-use crate::assembly;
-use crate::encode::{Label, Source};
+use crate::assembly::{self, Argument};
+use crate::encode::{Encode, Jump, Source};
 use crate::operation::*;
 use crate::registers::*;
 use anyhow::{Result, bail};
 use thinweld_codegen::RelocationTarget;
+use thinweld_codegen::assembly::TemplateOperand;
 use thinweld_codegen::machine::{Class, Location, Register};
 use thinweld_ir::{Place, SymbolId, Type};
 
@@ -30,16 +31,8 @@ impl KnownFlags {
     }
 }
 
-fn register(location: Location) -> Register {
-    match location {
-        Location::Register(register) => register,
-        // Roles keep such operands in registers, which the allocation checker confirms.
-        _ => RAX,
-    }
-}
-
 fn number(location: Location) -> u8 {
-    register(location).number()
+    location.register().number()
 }
 
 /// The arithmetic operation of an encoding, if it is one.
@@ -52,16 +45,6 @@ fn arithmetic_kind(encoding: Encoding) -> Option<u8> {
 }
 
 impl Emitter<'_> {
-    fn locations(&self, instruction: u32) -> &[Location] {
-        &self.code.allocation.locations[self.code.machine.instructions[instruction as usize].operand_range()]
-    }
-
-    pub(super) fn instruction(&mut self, index: u32) -> Result<()> {
-        let code = self.code;
-        let locations = &code.allocation.locations[code.machine.instructions[index as usize].operand_range()];
-        operation_of(code, index).map_or(Ok(()), |operation| self.operation(operation, locations))
-    }
-
     /// The source field, from the operands that start with it.
     fn source(&self, memory: Option<Memory>, operands: &[Location]) -> Source {
         let Some(Memory { base, scale_log2, displacement }) = memory else { return self.location(operands[0]) };
@@ -93,7 +76,7 @@ impl Emitter<'_> {
 
     /// The move that a two-address instruction starts with.
     fn tie(&mut self, result: Location, input: Location, size: u8) {
-        let encoding = match (register(result).class(), input) {
+        let encoding = match (result.register().class(), input) {
             _ if result == input => return,
             (Class::Integer, _) => Encoding::integer(0, 0x8b, size.max(4)),
             (Class::Float, Location::Spill(slot)) if self.code.allocation.spill_slots[slot as usize] <= 8 => {
@@ -113,20 +96,20 @@ impl Emitter<'_> {
         let after = match form {
             Form::Plain | Form::Extended | Form::TestZero if is_compare && in_registers => {
                 let compared =
-                    KnownFlags::Compared(*operation, [register(operands[0]), register(operands[operands.len() - 1])]);
+                    KnownFlags::Compared(*operation, [operands[0].register(), operands[operands.len() - 1].register()]);
                 let is_implied =
-                    form == Form::TestZero && self.flags == KnownFlags::Result(register(operands[0]), encoding.size);
+                    form == Form::TestZero && self.flags == KnownFlags::Result(operands[0].register(), encoding.size);
                 if is_implied || self.flags == compared {
                     return true;
                 }
                 compared
             }
             Form::Commutative | Form::Extended if operation.reads_flags() => {
-                self.flags.forget(register(operands[0]));
+                self.flags.forget(operands[0].register());
                 return false;
             }
             Form::TwoAddress | Form::Commutative | Form::InPlace if arithmetic_kind(encoding).is_some() => {
-                KnownFlags::Result(register(operands[0]), encoding.size)
+                KnownFlags::Result(operands[0].register(), encoding.size)
             }
             _ => KnownFlags::Nothing,
         };
@@ -134,7 +117,7 @@ impl Emitter<'_> {
         false
     }
 
-    pub(super) fn operation(&mut self, operation: &Operation, operands: &[Location]) -> Result<()> {
+    pub(super) fn encode(&mut self, operation: &Operation, operands: &[Location]) -> Result<()> {
         let Operation { form, mut encoding, immediate, memory } = *operation;
         if self.is_redundant(operation, operands) {
             return Ok(());
@@ -187,13 +170,7 @@ impl Emitter<'_> {
                     self.buffer.extended(encoding, spilled, zero);
                 }
             },
-            Form::Constant(0) if !self.are_flags_live() => {
-                self.buffer.plain(
-                    Encoding::arithmetic(Arithmetic::Xor, 4),
-                    number(operands[0]),
-                    self.location(operands[0]),
-                );
-            }
+
             Form::Constant(value) => self.buffer.constant(number(operands[0]), value),
             Form::GotLoad => {
                 let result = number(operands[0]);
@@ -205,20 +182,26 @@ impl Emitter<'_> {
             Form::SelectFloat(condition) => {
                 self.tie(operands[0], operands[1], 16);
                 let done = self.buffer.label();
-                self.buffer.jump(Some(condition.inverse()), done);
+                self.buffer.jump(Jump(Some(condition.inverse())), done);
                 self.tie(operands[0], operands[2], 16);
                 self.buffer.bind(done);
             }
             Form::Allocate => self.allocate(number(operands[0]), self.location(operands[1]), immediate.value),
 
             Form::Assembly(index) => {
-                let statement = &self.tables.assembly[index as usize];
+                let statement = &self.code.machine.tables.assembly[index as usize];
                 statement.ties.iter().for_each(|&(output, input)| self.tie(operands[output], operands[input], 8));
-                let places: Vec<_> = statement
-                    .operands
-                    .iter()
-                    .map(|operand| operand.place(|memory, first| self.source(memory, &operands[first..])))
-                    .collect();
+                let place = |operand: &TemplateOperand<Operation>| match *operand {
+                    TemplateOperand::Register { operand, ty } if ty.is_word() => {
+                        Argument::Register(number(operands[operand]), ty.bytes() as u8)
+                    }
+                    TemplateOperand::Register { .. } => Argument::Vector,
+                    TemplateOperand::Memory { first, address } => {
+                        Argument::Memory(self.source(address.memory, &operands[first..]))
+                    }
+                    TemplateOperand::Immediate(value) => Argument::Immediate(value),
+                };
+                let places: Vec<_> = statement.operands.iter().map(place).collect();
                 assembly::assemble(&statement.source.template, &places, &mut self.buffer)?;
             }
             Form::Call { callee, attached } => {
@@ -279,8 +262,8 @@ impl Emitter<'_> {
                 Operation::new(Form::InPlace, encoding).with(immediate)
             }
         };
-        self.operation(&operation, operands)?;
-        self.flags = KnownFlags::Result(register(operands[0]), size);
+        self.encode(&operation, operands)?;
+        self.flags = KnownFlags::Result(operands[0].register(), size);
         Ok(())
     }
 
@@ -293,14 +276,5 @@ impl Emitter<'_> {
         adjust(&mut self.buffer, Arithmetic::Subtract, result, outgoing);
         descend(&mut self.buffer, result);
         adjust(&mut self.buffer, Arithmetic::Add, result, outgoing);
-    }
-
-    pub(super) fn jump_through_table(&mut self, instruction: u32, table: Label) {
-        let [start, target, index] = [0, 1, 2].map(|operand| number(self.locations(instruction)[operand]));
-        self.buffer.plain(Encoding::LOAD_ADDRESS, start, Source::Label(table));
-        let entry = Source::Memory { base: Some(start), index: Some((index, 2)), displacement: 0 };
-        self.buffer.plain(Encoding::extend(true, 4, 8), target, entry);
-        self.buffer.plain(Encoding::arithmetic(Arithmetic::Add, 8), target, Source::Register(start));
-        self.buffer.extended(Encoding::new(0, 0, 0xff).extended(4), Source::Register(target), Immediate::NONE);
     }
 }

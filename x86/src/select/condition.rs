@@ -4,6 +4,8 @@ use super::operands::Input;
 use super::{Selector, size_of, wide_size_of};
 use crate::operation::*;
 use thinweld_codegen::machine::{Register, Role};
+use thinweld_codegen::selection::Test;
+use thinweld_codegen::selection::Values;
 use thinweld_ir::{FloatPredicate, Opcode, Predicate, Type, Value};
 
 fn condition_of(predicate: Predicate) -> Condition {
@@ -24,18 +26,8 @@ fn condition_of(predicate: Predicate) -> Condition {
 
 impl Selector<'_, '_> {
     /// Sets the flags, and gives the condition under which the `i1` is true.
-    fn test(&mut self, mut value: Value) -> Condition {
-        let (mut is_inverted, mut is_exclusive) = (false, true);
-        loop {
-            is_exclusive &= self.out.use_count(value) == 1;
-            let [first, second, _] = self.function[value].slots;
-            match self.function[value].opcode {
-                Opcode::Xor if self.function.as_constant(second) == Some(1) => is_inverted ^= true,
-                Opcode::Freeze => {}
-                _ => break,
-            }
-            value = first;
-        }
+    fn test(&mut self, value: Value) -> Condition {
+        let Test { value, is_inverted, is_exclusive } = self.out.as_test(value);
         let instruction = &self.function[value];
         let [first, second, _] = instruction.slots;
         let condition = match instruction.opcode {
@@ -90,7 +82,7 @@ impl Selector<'_, '_> {
             lowered.or(shifted(one, Opcode::ShiftLeft).filter(|shift| is_one(shift.0)).map(|shift| (other, shift.1)))
         });
         if let Some((bits, position)) = single_bit {
-            let (bits, position) = (self.register(bits), self.register(self.shift_amount(position, size)));
+            let (bits, position) = (self.register(bits), self.register(self.out.shift_amount(position, size == 8)));
             self.emit(
                 Operation::new(Form::Plain, Encoding::new(0, 1, 0xa3).sized(size)),
                 &[Role::Use.of(position)],

@@ -4,6 +4,7 @@ use super::operands::Input;
 use super::{Selector, size_of};
 use crate::operation::*;
 use thinweld_codegen::machine::{Register, Role};
+use thinweld_codegen::selection::Values;
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{FloatPredicate, Math, Type, Value};
 
@@ -84,7 +85,7 @@ impl Selector<'_, '_> {
             FloatExtend | FloatTruncate => clearing(Encoding::float(0x5a, input_type)),
             SignedToFloat => clearing(Encoding::float(0x2a, ty).sized(size_of(input_type))),
             FloatToSigned => Operation::new(Form::Plain, Encoding::float(0x2c, input_type).sized(size_of(ty))),
-            _ => return self.refuse(format!("`{}` on {input_type}", opcode.name())),
+            _ => return self.out.refuse(format!("`{}` on {input_type}", opcode.name())),
         };
         let source = self.source(first, true);
         self.emit(operation, &[Role::Define.of(result)], &source);

@@ -1,10 +1,12 @@
 //! Integer arithmetic and conversions.
 
-use super::operands::{Input, Sum};
+use super::operands::Input;
 use super::{Selector, size_of, wide_size_of};
 use crate::operation::*;
 use crate::registers::*;
 use thinweld_codegen::machine::{Register, Role};
+use thinweld_codegen::selection::Sum;
+use thinweld_codegen::selection::Values;
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Flags, Opcode, Overflow, Type, Value};
 
@@ -49,7 +51,7 @@ impl Selector<'_, '_> {
         }
         let (result, size) = (self.out.register(value), wide_size_of(ty));
         match opcode {
-            _ if self.is_sum(value) => self.add(value, result),
+            _ if self.out.is_sum(value) => self.add(value, result),
             Subtract | And | Or | Xor => self.arithmetic(opcode, result, first, second),
             Multiply => self.multiply(result, first, second),
             ShiftLeft => self.shift(SHIFT_LEFT, size, result, first, second),
@@ -87,44 +89,17 @@ impl Selector<'_, '_> {
             }
             Truncate => self.same_as(value, first),
             ZeroExtend | SignExtend => self.extend(opcode == SignExtend, result, first, ty),
-            _ => self.refuse(format!("`{}` on {ty}", opcode.name())),
+            _ => self.out.refuse(format!("`{}` on {ty}", opcode.name())),
         }
     }
 
-    pub(super) fn lowest_bit(&mut self, result: Register, input: Register) {
-        self.in_place(Encoding::arithmetic_immediate(Arithmetic::And, 4, 1), result, input);
-    }
-
-    /// Whether the register that holds the value is zero above the value's width.
-    fn is_zero_extended(&self, value: Value, depth: u32) -> bool {
-        let instruction = &self.function[value];
-        match instruction.opcode {
-            Load | ZeroExtend | Constant => true,
-            And if self.function.as_constant(instruction.slots[1]).is_some() => true,
-            ShiftRightLogical if instruction.ty != Type::I32 => {
-                depth > 0 && self.is_zero_extended(instruction.slots[0], depth - 1)
-            }
-            Phi => {
-                let inputs = self.function.operands(value);
-                depth > 0
-                    && inputs.len() <= 8
-                    && inputs.iter().all(|&input| input == value || self.is_zero_extended(input, depth - 1))
-            }
-            // Every 32-bit instruction clears the upper half.
-            Add | Subtract | Multiply | And | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic
-            | Select | SignExtend | CountLeadingZeros | CountTrailingZeros | CountOnes | ByteSwap | DivideUnsigned
-            | RemainderUnsigned | SignMask => instruction.ty == Type::I32,
-            _ => false,
-        }
-    }
-
-    pub(super) fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
+    pub(super) fn widen(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
         let from = self.function[input].ty;
         if is_signed && from == Type::I1 {
             let bit = self.out.temporary(to);
             self.extend(false, bit, input, to);
             self.in_place(negation(wide_size_of(to)), result, bit);
-        } else if !is_signed && self.is_zero_extended(input, 2) {
+        } else if !is_signed && self.out.is_zero_extended(input, 2) {
             let input = self.register(input);
             self.out.alias(result, input);
         } else {
@@ -135,8 +110,9 @@ impl Selector<'_, '_> {
 
     fn add(&mut self, value: Value, result: Register) {
         let ([first, second, _], size) = (self.function[value].slots, wide_size_of(self.function[value].ty));
-        let sum =
-            self.gather(value, |inner, _| inner == value || self.out.use_count(inner) == 1 && self.out.is_local(inner));
+        let sum = self
+            .out
+            .gather(value, |inner, _| inner == value || self.out.use_count(inner) == 1 && self.out.is_local(inner));
         let is_fixed = matches!(self.function[sum.base].opcode, StackSlot | Symbol);
         match (sum, self.immediate(second)) {
             (Sum { index: None, displacement, base }, _) if !is_fixed => {
@@ -225,24 +201,6 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// Looks through what cannot change the bits of a shift amount that the processor reads.
-    pub(super) fn shift_amount(&self, mut amount: Value, size: u8) -> Value {
-        let read = if size == 8 { 63 } else { 31 };
-        loop {
-            let instruction = &self.function[amount];
-            let is_transparent = match instruction.opcode {
-                And => self.function.as_constant(instruction.slots[1]).is_some_and(|mask| mask & read == read),
-                ZeroExtend | SignExtend => true,
-                _ => false,
-            };
-            if !is_transparent || self.function[instruction.slots[0]].ty == Type::I1 && instruction.opcode == SignExtend
-            {
-                return amount;
-            }
-            amount = instruction.slots[0];
-        }
-    }
-
     fn shift(&mut self, extension: u8, size: u8, result: Register, input: Value, amount: Value) {
         if let Some(amount) = self.function.as_constant(amount) {
             let (amount, input) = (amount as u8 & (8 * size - 1), self.register(input));
@@ -254,7 +212,7 @@ impl Selector<'_, '_> {
             };
             return;
         }
-        let amount = self.shift_amount(amount, size);
+        let amount = self.out.shift_amount(amount, size == 8);
         if self.features.bmi2 && size >= 4 && extension >= SHIFT_LEFT {
             let prefix = [0x66, 0xf2, 0, 0xf3][(extension - SHIFT_LEFT) as usize];
             let (amount, source) = (self.register(amount), self.source(input, self.function[input].ty.bits() >= 32));
@@ -279,7 +237,7 @@ impl Selector<'_, '_> {
         if let Some(amount) = self.function.as_constant(amount) {
             return self.out.emit(operation(opcode).with(Immediate::byte(amount as u8)), &operands[..3]);
         }
-        let amount = self.argument(self.shift_amount(amount, size));
+        let amount = self.argument(self.out.shift_amount(amount, size == 8));
         self.out.copy(&[(RCX, amount)]);
         self.out.emit(operation(opcode + 1), &operands);
     }

@@ -7,6 +7,7 @@ use crate::operation::*;
 use crate::registers::*;
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Register, Role};
+use thinweld_codegen::selection::{Values, copy_pieces};
 use thinweld_ir::{AtomicOperation, Flags, Opcode, Ordering, Place, SymbolId, Type, Value};
 
 impl Selector<'_, '_> {
@@ -210,13 +211,10 @@ impl Selector<'_, '_> {
                 Register::set(&[RDI, RSI, RCX]),
             );
         }
-        let mut offset = 0;
-        while let Some(size_log2) = (length - offset).min(16).checked_ilog2() {
-            let ty = if size_log2 == 4 { Type::I8.vector(16) } else { Type::integer(8 << size_log2) };
+        for (offset, ty) in copy_pieces(length) {
             let piece = self.out.temporary(ty);
             self.unary(Encoding::load(ty), piece, &from.offset(offset));
             self.put(ty, piece, &to.offset(offset));
-            offset += ty.bytes();
         }
     }
 
@@ -224,7 +222,7 @@ impl Selector<'_, '_> {
         let instruction = &self.function[value];
         let first = instruction.slots[0];
         if instruction.opcode == Opcode::StackRestore {
-            self.tables.moves_stack_pointer = true;
+            self.out.tables().moves_stack_pointer = true;
             let saved = self.register(first);
             self.unary(Encoding::load(Type::I64), RSP, &Input::anywhere(saved));
             return;
@@ -234,12 +232,13 @@ impl Selector<'_, '_> {
             Opcode::ThreadLocalAddress => self.same_as(value, first),
             Opcode::StackSave => _ = self.unary(Encoding::LOAD_ADDRESS, result, &Input::at(Base::Outgoing, 0)),
             Opcode::DynamicAllocate => {
-                self.tables.moves_stack_pointer = true;
+                self.out.tables().moves_stack_pointer = true;
                 let (size, alignment) = (self.register(first), 1 << instruction.access().alignment_log2.clamp(4, 30));
                 let operation = Operation::pseudo(Form::Allocate).with(Immediate::sized(alignment, 8));
                 self.out.emit(operation, &[Role::DefineEarly.of(result), Role::UseAnywhere.of(size)]);
             }
             opcode => {
+                self.out.tables().needs_frame = true;
                 let mut frame = Input::at(Base::Frame, 0);
                 for _ in 0..instruction.detail {
                     let outer = self.out.temporary(Type::POINTER);
@@ -254,10 +253,10 @@ impl Selector<'_, '_> {
     }
 
     /// The address of a thread-local, or one too far from its symbol for a relocation to hold.
-    pub(super) fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register {
+    pub(super) fn address_at_run_time(&mut self, symbol: SymbolId, offset: i64) -> Register {
         let (start, place) =
             (self.out.temporary(Type::POINTER), |kind| Input::at(Base::Place(Place::Symbol(symbol), kind), 0));
-        if self.environment.addressing(symbol) == Addressing::ThreadLocal {
+        if self.out.environment.addressing(symbol) == Addressing::ThreadLocal {
             // The descriptor starts with a function that keeps all other integer registers.
             self.unary(Encoding::load(Type::POINTER), RDI, &place(RelocationKind::ThreadLocal));
             let call = Operation::pseudo(Form::Call { callee: None, attached: None });

@@ -1,33 +1,25 @@
-//! Instruction selection. A register holds a narrow integer in its low bits and anything above them, except that an
-//! `i1` is a whole byte of zero or one.
+//! Instruction selection.
 
 mod call;
 mod condition;
 mod float;
-mod inline_assembly;
 mod integer;
 mod memory;
 mod operands;
 mod vector;
 mod x87;
 
+use crate::Features;
 use crate::operation::{Encoding, Form, Operation};
 use crate::registers::*;
-use crate::{Features, Tables, X86};
-use anyhow::{Result, bail};
-use thinweld_codegen::Environment;
 use thinweld_codegen::machine::Role;
-use thinweld_codegen::selection::Selection;
+use thinweld_codegen::selection::{Calls, InlineAssembly, Selection, Values};
 use thinweld_ir::{Function, Math, Opcode, Type, Value};
 
 pub struct Selector<'a, 'b> {
     function: &'b Function,
     out: &'a mut Selection<'b, Operation>,
-    environment: &'a dyn Environment,
     features: Features,
-    tables: &'a mut Tables,
-    /// The first construct that cannot be compiled.
-    failure: Option<String>,
 }
 
 /// The operand size for a type; an `i1` takes a byte.
@@ -79,24 +71,9 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
     }
 }
 
-impl<'b> Selector<'_, 'b> {
-    pub fn run<Output>(
-        target: &mut X86,
-        selection: &mut Selection<'b, Operation>,
-        action: impl FnOnce(&mut Selector<'_, 'b>) -> Output,
-    ) -> Result<Output> {
-        let (function, environment, features) = (selection.function, target.environment, target.features);
-        let mut selector =
-            Selector { function, out: selection, environment, features, tables: &mut target.tables, failure: None };
-        let output = action(&mut selector);
-        match selector.failure {
-            Some(construct) => bail!("{construct} is not supported"),
-            None => Ok(output),
-        }
-    }
-
-    fn refuse(&mut self, construct: impl Into<String>) {
-        self.failure.get_or_insert(construct.into());
+impl<'a, 'b> Selector<'a, 'b> {
+    pub fn new(out: &'a mut Selection<'b, Operation>, features: Features) -> Self {
+        Selector { function: out.function, out, features }
     }
 
     pub fn select(&mut self, value: Value) {
@@ -104,6 +81,9 @@ impl<'b> Selector<'_, 'b> {
         let instruction = &self.function[value];
         let (opcode, ty, first) = (instruction.opcode, instruction.ty, instruction.slots[0]);
         match opcode {
+            Call | Invoke if self.function[self.function.operands(value)[0]].opcode == Assembly => {
+                self.inline_assembly(value)
+            }
             Call | Invoke => self.call(value),
             Return => self.leave(value),
             Branch => self.branch(first),
@@ -116,11 +96,7 @@ impl<'b> Selector<'_, 'b> {
             Trap => {
                 self.bare(if instruction.detail == 0 { Encoding::new(0, 1, 0x0b) } else { Encoding::new(0, 0, 0xcc) })
             }
-            LandingPad => {
-                let demanded = |(index, from)| Some((self.out.demanded_result(value, index)?, from));
-                let pairs: Vec<_> = [RAX, RDX].into_iter().enumerate().filter_map(demanded).collect();
-                self.out.copy(&pairs);
-            }
+            LandingPad => self.land(value, [RAX, RDX]),
             Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | ThreadLocalAddress => {
                 self.find_storage(value)
@@ -142,15 +118,9 @@ impl<'b> Selector<'_, 'b> {
     }
 
     fn jump_table(&mut self, index: Value) {
-        let mut distinct = hashbrown::HashMap::new();
-        let entries = self.function[self.out.block].successors.iter().map(|edge| {
-            let next = distinct.len() as u32;
-            *distinct.entry(edge.target).or_insert(next)
-        });
-        self.tables.jump_tables.push(entries.collect::<Vec<_>>().split_off(1));
         let (start, target, index) =
             (self.out.temporary(Type::I64), self.out.temporary(Type::I64), self.register(index));
-        let operation = Operation::pseudo(Form::JumpTable(self.tables.jump_tables.len() as u32 - 1));
+        let operation = Operation::pseudo(Form::JumpTable(self.out.jump_table()));
         self.out.emit(operation, &[Role::DefineEarly.of(start), Role::Define.of(target), Role::Use.of(index)]);
     }
 }

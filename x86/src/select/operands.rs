@@ -1,14 +1,12 @@
 //! Turns values into operands: registers, immediates, addresses, and loads folded into their user.
 
-use super::{Selector, size_of};
+use super::Selector;
 use crate::operation::*;
 use smallvec::{SmallVec, smallvec};
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register, Role};
-use thinweld_ir::{Flags, Opcode, Place, SymbolId, Type, Value};
-
-/// Offsets from a symbol or a slot stay below this, so that adding the final place cannot overflow 32 bits.
-const LARGEST_OFFSET: i64 = 1 << 28;
+use thinweld_codegen::selection::{Floating, LARGEST_SYMBOL_OFFSET, Selection, Sum, Values};
+use thinweld_ir::{Place, Slot, SymbolId, Type, Value};
 
 /// What goes into the register-or-memory field.
 #[derive(Clone, Default)]
@@ -45,14 +43,6 @@ impl Input {
         let memory = self.memory.map(|memory| Memory { displacement: memory.displacement + offset as i32, ..memory });
         Input { memory, operands: self.operands.clone() }
     }
-}
-
-/// `base + (index << scale) + displacement`, still in terms of values.
-#[derive(Clone, Copy)]
-pub struct Sum {
-    pub base: Value,
-    pub index: Option<(Value, u8)>,
-    pub displacement: i64,
 }
 
 impl Selector<'_, '_> {
@@ -143,11 +133,6 @@ impl Selector<'_, '_> {
         };
     }
 
-    pub(super) fn same_as(&mut self, value: Value, source: Value) {
-        let (result, source) = (self.out.register(value), self.register(source));
-        self.out.alias(result, source);
-    }
-
     /// The constant as instructions of the value's size sign-extend it.
     pub(super) fn immediate(&self, value: Value) -> Option<i32> {
         match self.function[value].ty {
@@ -158,129 +143,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn pooled(&mut self, bytes: &[u8]) -> Input {
-        let mut padded = bytes.to_vec();
-        padded.resize(bytes.len().next_power_of_two().max(4), 0);
-        let constants = &mut self.tables.constants;
-        let index = *self.tables.constant_indices.entry(padded).or_insert_with_key(|padded| {
-            constants.push(padded.clone());
-            constants.len() as u32 - 1
-        });
-        Input::at(Base::Constant(index), 0)
-    }
-
-    fn constant_bytes(&self, value: Value) -> Option<SmallVec<[u8; 16]>> {
-        let scalar = |bits: u64| SmallVec::from_slice(&bits.to_le_bytes()[..size_of(self.function[value].ty) as usize]);
-        self.function
-            .as_constant(value)
-            .map(scalar)
-            .or_else(|| self.function.wide_bytes(value).map(SmallVec::from_slice))
-    }
-
-    /// How to make a floating value other than a parameter, if one operation can.
-    fn recipe(&mut self, value: Value) -> Option<Operation> {
-        let instruction = &self.function[value];
-        let address_of =
-            |base: Base, offset: i32| Operation::new(Form::Plain, Encoding::LOAD_ADDRESS).at(Memory::at(base, offset));
-        Some(match instruction.opcode {
-            Opcode::Constant | Opcode::Undefined if instruction.ty.is_word() => {
-                Operation::pseudo(Form::Constant(instruction.immediate()))
-            }
-            Opcode::Constant | Opcode::WideConstant | Opcode::Undefined => {
-                match self.constant_bytes(value).unwrap_or_default() {
-                    bytes if bytes.iter().all(|&byte| byte == 0) => Operation::new(Form::Idiom, Encoding::XOR_VECTOR),
-                    bytes if bytes.iter().all(|&byte| byte == 0xff) => {
-                        Operation::new(Form::Idiom, Encoding::packed(1, 0x76))
-                    }
-                    bytes => Operation {
-                        memory: self.pooled(&bytes).memory,
-                        ..Operation::new(Form::Plain, Encoding::load(instruction.ty))
-                    },
-                }
-            }
-            Opcode::StackSlot => {
-                let slot = self.function.as_slot(value)?;
-                self.out.use_slot(slot);
-                address_of(Base::Slot(slot), 0)
-            }
-            Opcode::BlockAddress => {
-                let label = Place::Label {
-                    function: SymbolId::from_u32(instruction.payload(0)),
-                    label: instruction.payload(1),
-                };
-                address_of(Base::Place(label, RelocationKind::Signed), 0)
-            }
-            Opcode::Symbol => {
-                let (symbol, offset) =
-                    self.function.as_symbol(value).filter(|symbol| symbol.1.unsigned_abs() < LARGEST_OFFSET as u64)?;
-                let place = |kind| Base::Place(Place::Symbol(symbol), kind);
-                match self.environment.addressing(symbol) {
-                    Addressing::Direct => address_of(place(RelocationKind::Signed), offset as i32),
-                    Addressing::ThreadLocal => return None,
-                    _ => Operation::pseudo(Form::GotLoad)
-                        .at(Memory::at(place(RelocationKind::GotLoad), 0))
-                        .with(Immediate::sized(offset as i32, 8)),
-                }
-            }
-            _ => return None,
-        })
-    }
-
-    fn is_computed(&self, value: Value) -> bool {
-        let opcode = self.function[value].opcode;
-        !opcode.is_floating() || opcode == Opcode::Parameter
-    }
-
-    pub(super) fn register(&mut self, value: Value) -> Register {
-        if self.is_computed(value) {
-            return self.out.register(value);
-        }
-        match (self.recipe(value), self.function.as_symbol(value)) {
-            (Some(recipe), _) if matches!(recipe.form, Form::Constant(..=0xffff_ffff)) => {
-                self.out.make(self.function[value].ty, recipe)
-            }
-            (Some(recipe), _) => self.out.make_outside_loop(value, recipe),
-            (None, Some((symbol, offset))) => self.distant_address(symbol, offset),
-            (None, None) => {
-                self.refuse(format!("`{}` as an operand", self.function[value].opcode.name()));
-                self.out.temporary(Type::I64)
-            }
-        }
-    }
-
-    /// For a value that only a copy or a phi reads.
-    pub fn copy_source(&mut self, value: Value) -> Register {
-        let instruction = &self.function[value];
-        if self.is_computed(value) {
-            return self.out.register(value);
-        }
-        if instruction.opcode == Opcode::Undefined && instruction.ty != Type::I1 {
-            return self.out.recipe(instruction.ty, None);
-        }
-        let recipe = self.recipe(value);
-        if recipe.is_none() {
-            self.refuse("a thread-local or very distant address as the input of a phi");
-        }
-        self.out.recipe(instruction.ty, recipe)
-    }
-
-    /// For a value that a copy in this block reads.
-    pub(super) fn argument(&mut self, value: Value) -> Register {
-        let instruction = &self.function[value];
-        // Making the address of a local at the copy spares it a register.
-        if instruction.opcode == Opcode::PointerAdd
-            && let (Some(slot), Some(offset)) =
-                (self.function.as_slot(instruction.slots[0]), self.small_constant(instruction.slots[1]))
-        {
-            self.out.use_slot(slot);
-            let recipe =
-                Operation::new(Form::Plain, Encoding::LOAD_ADDRESS).at(Memory::at(Base::Slot(slot), offset as i32));
-            return self.out.recipe(Type::POINTER, Some(recipe));
-        }
-        if instruction.opcode == Opcode::Symbol && self.recipe(value).is_none() {
-            self.register(value)
-        } else {
-            self.copy_source(value)
-        }
+        Input::at(Base::Constant(self.out.pool(bytes)), 0)
     }
 
     /// Whether the value is in memory that its one user can read directly.
@@ -288,7 +151,7 @@ impl Selector<'_, '_> {
         let instruction = &self.function[value];
         if instruction.opcode.is_floating() {
             return !instruction.ty.is_word()
-                && self.constant_bytes(value).is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0));
+                && self.out.constant_bytes(value).is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0));
         }
         // Packed SSE instructions fault on unaligned memory.
         self.out.use_count(value) == 1
@@ -300,78 +163,14 @@ impl Selector<'_, '_> {
         if !may_fold || !self.is_foldable(value) {
             return Input::anywhere(self.register(value));
         }
-        match self.constant_bytes(value) {
+        match self.out.constant_bytes(value) {
             Some(bytes) => self.pooled(&bytes),
             None => self.address(self.function[value].slots[0]),
         }
     }
 
-    fn small_constant(&self, value: Value) -> Option<i64> {
-        self.function.as_signed_constant(value).filter(|constant| constant.unsigned_abs() < LARGEST_OFFSET as u64 / 16)
-    }
-
-    pub(super) fn is_sum(&self, value: Value) -> bool {
-        let instruction = &self.function[value];
-        matches!(instruction.opcode, Opcode::Add | Opcode::PointerAdd)
-            || instruction.opcode == Opcode::Or && instruction.flags.contains(Flags::DISJOINT)
-    }
-
-    /// The operand and amount of a shift that an index can do.
-    pub(super) fn as_scaled(&self, value: Value) -> Option<(Value, u8)> {
-        let instruction = &self.function[value];
-        let amount = match instruction.opcode {
-            Opcode::ShiftLeft => self.function.as_constant(instruction.slots[1])?,
-            Opcode::Multiply => self
-                .function
-                .as_constant(instruction.slots[1])
-                .filter(|factor| factor.is_power_of_two())?
-                .ilog2()
-                .into(),
-            _ => return None,
-        };
-        (amount <= 3 && self.out.is_nearby(value)).then_some((instruction.slots[0], amount as u8))
-    }
-
-    /// Absorbs additions into one address. `absorbs` decides for each, given whether it adds a constant.
-    pub(super) fn gather(&self, root: Value, absorbs: impl Fn(Value, bool) -> bool) -> Sum {
-        let mut sum = Sum { base: root, index: None, displacement: 0 };
-        for _ in 0..4 {
-            let [mut left, mut right, _] = self.function[sum.base].slots;
-            if !self.is_sum(sum.base) {
-                break;
-            }
-            if let Some(constant) = self.small_constant(right).filter(|_| absorbs(sum.base, true)) {
-                sum = Sum { base: left, displacement: sum.displacement + constant, ..sum };
-            } else if sum.index.is_none() && absorbs(sum.base, false) {
-                if self.as_scaled(left).is_some() {
-                    (left, right) = (right, left);
-                }
-                let (mut index, scale_log2) = self.as_scaled(right).unwrap_or((right, 0));
-                if self.is_sum(index)
-                    && self.out.use_count(index) == 1
-                    && self.out.is_nearby(index)
-                    && let Some(constant) = self.small_constant(self.function[index].slots[1])
-                {
-                    sum.displacement += constant << scale_log2;
-                    index = self.function[index].slots[0];
-                }
-                sum = Sum { base: left, index: Some((index, scale_log2)), ..sum };
-            } else {
-                break;
-            }
-        }
-        sum
-    }
-
     pub(super) fn address(&mut self, pointer: Value) -> Input {
-        // An address that is computed anyway is used as it is, unless that would only lengthen a dependency.
-        let sum = self.gather(pointer, |value, is_constant| {
-            let is_fixed = self.function[self.function[value].slots[0]].opcode == Opcode::StackSlot;
-            let is_unshared = self.out.is_only_address(value);
-            let is_local = self.out.is_local(value) && !self.out.feeds_phi(value);
-            if is_constant { is_fixed || is_unshared || is_local } else { is_unshared && self.out.is_nearby(value) }
-        });
-        self.place(sum)
+        self.place(self.out.gather(pointer, |value, is_constant| self.out.belongs_in_address(value, is_constant)))
     }
 
     pub(super) fn place(&mut self, sum: Sum) -> Input {
@@ -384,11 +183,68 @@ impl Selector<'_, '_> {
         }
         if let Some((symbol, offset)) = self.function.as_symbol(sum.base)
             && index.is_none()
-            && offset.unsigned_abs() < LARGEST_OFFSET as u64
-            && self.environment.addressing(symbol) == Addressing::Direct
+            && offset.unsigned_abs() < LARGEST_SYMBOL_OFFSET
+            && self.out.environment.addressing(symbol) == Addressing::Direct
         {
             return Input::at(Base::Place(Place::Symbol(symbol), RelocationKind::Signed), displacement + offset as i32);
         }
         Input::indexed(Some(self.register(sum.base)), index, displacement)
     }
+}
+
+impl<'b> Values<'b> for Selector<'_, 'b> {
+    type Operation = Operation;
+
+    fn selection(&mut self) -> &mut Selection<'b, Operation> {
+        self.out
+    }
+
+    fn recipe(&mut self, value: Value) -> Option<Operation> {
+        Some(match self.out.describe(value)? {
+            Floating::Integer(bits) => Self::integer_recipe(bits),
+            Floating::Other => match self.out.constant_bytes(value).unwrap_or_default() {
+                bytes if bytes.iter().all(|&byte| byte == 0) => Operation::new(Form::Idiom, Encoding::XOR_VECTOR),
+                bytes if bytes.iter().all(|&byte| byte == 0xff) => {
+                    Operation::new(Form::Idiom, Encoding::packed(1, 0x76))
+                }
+                bytes => Operation {
+                    memory: self.pooled(&bytes).memory,
+                    ..Operation::new(Form::Plain, Encoding::load(self.function[value].ty))
+                },
+            },
+            Floating::Slot(slot) => Self::slot_recipe(slot, 0),
+            Floating::Direct(place, offset) => address_of(Base::Place(place, RelocationKind::Signed), offset),
+            Floating::Indirect(place, offset) => Operation::pseudo(Form::GotLoad)
+                .at(Memory::at(Base::Place(place, RelocationKind::GotLoad), 0))
+                .with(Immediate::sized(offset, 8)),
+        })
+    }
+
+    fn integer_recipe(bits: u64) -> Operation {
+        Operation::pseudo(Form::Constant(bits))
+    }
+
+    fn slot_recipe(slot: Slot, offset: i32) -> Operation {
+        address_of(Base::Slot(slot), offset)
+    }
+
+    fn is_worth_keeping(recipe: &Operation) -> bool {
+        !matches!(recipe.form, Form::Constant(..=0xffff_ffff))
+    }
+
+    fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register {
+        self.address_at_run_time(symbol, offset)
+    }
+
+    fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
+        self.widen(is_signed, result, input, to);
+    }
+
+    fn lowest_bit(&mut self, result: Register, input: Register) {
+        self.in_place(Encoding::arithmetic_immediate(Arithmetic::And, 4, 1), result, input);
+    }
+}
+
+fn address_of(base: Base, offset: i32) -> Operation {
+    Operation::new(Form::Plain, Encoding::LOAD_ADDRESS).at(Memory::at(base, offset))
 }

@@ -5,6 +5,8 @@ use super::float::mask_predicate;
 use super::operands::Input;
 use crate::operation::*;
 use thinweld_codegen::machine::{Register, Role};
+use thinweld_codegen::selection::Values;
+use thinweld_codegen::selection::{has_known_lanes, uniform_shift_amount};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Function, Math, Opcode, Predicate, Type, TypeKind, Value};
 
@@ -45,17 +47,14 @@ fn uniform_shift(function: &Function, value: Value) -> Option<(Encoding, Immedia
         ShiftRightLogical => (2, 0x173),
         _ => (4, 0),
     };
-    let mut amounts = function.wide_bytes(instruction.slots[1])?.chunks(instruction.ty.element().bytes() as usize);
-    let first = amounts.next()?;
     let encoding = by_lane([0, 0x171, 0x172, widest], instruction.ty)?.extended(extension);
-    amounts.all(|amount| amount == first).then_some((encoding, Immediate::byte(first[0])))
+    Some((encoding, Immediate::byte(uniform_shift_amount(function, value)?)))
 }
 
 pub fn supports(function: &Function, value: Value) -> bool {
     let instruction = &function[value];
-    let (opcode, ty, [first, second, third]) = (instruction.opcode, instruction.ty, instruction.slots);
-    let is_lane =
-        |index: Value| function.as_constant(index).is_some_and(|index| index < function[first].ty.lanes().into());
+    let (opcode, ty, first) = (instruction.opcode, instruction.ty, instruction.slots[0]);
+
     match opcode {
         FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | FloatNegate | Select | Project => true,
         Bitcast => ty.is_vector() && function[first].ty.is_vector(),
@@ -66,9 +65,7 @@ pub fn supports(function: &Function, value: Value) -> bool {
         Compare => ty.element_bits() < 64 || instruction.predicate().is_equality(),
         FloatCompare => mask_predicate(instruction.float_predicate()).is_some(),
         SignMask => function[first].ty.element_bits() != 16,
-        ExtractLane => is_lane(second),
-        InsertLane => is_lane(third),
-        Shuffle => function.wide_bytes(third).is_some(),
+        ExtractLane | InsertLane | Shuffle => has_known_lanes(function, value),
         _ => ty.is_vector() && lane_operation(opcode, ty).is_some(),
     }
 }
@@ -181,16 +178,9 @@ impl Selector<'_, '_> {
 
     fn shuffle(&mut self, result: Register, value: Value) {
         const ZERO: u8 = 0x80;
-        let ([first, second, lanes], ty) = (self.function[value].slots, self.function[value].ty);
+        let ([first, second, _], ty) = (self.function[value].slots, self.function[value].ty);
         let size = ty.element().bytes() as u8;
-        // Per byte of the result, which of the inputs' 32 bytes it is. A lane that may be anything takes the first.
-        let lanes = self
-            .function
-            .wide_bytes(lanes)
-            .unwrap_or_default()
-            .chunks(4)
-            .map(|lane| if u32::from(lane[0]) < 2 * ty.lanes() { lane[0] } else { 0 });
-        let bytes: Vec<u8> = lanes.flat_map(|lane| lane * size..(lane + 1) * size).collect();
+        let bytes = self.out.shuffled_bytes(value);
         let mut halves = Vec::new();
         for (input, side) in
             [(first, 0), (second, 1)].into_iter().filter(|entry| bytes.iter().any(|byte| byte / 16 == entry.1))

@@ -4,6 +4,7 @@ use super::Selector;
 use super::operands::Input;
 use crate::operation::*;
 use thinweld_codegen::machine::Register;
+use thinweld_codegen::selection::Values;
 use thinweld_ir::{Math, Opcode, Type, Value};
 
 pub const SCRATCH_BYTES: u32 = 16;
@@ -17,7 +18,8 @@ const fn x87(opcode: u8, second: u8) -> Encoding {
 
 impl Selector<'_, '_> {
     fn scratch(&mut self) -> Input {
-        self.tables.scratch_bytes = self.tables.scratch_bytes.max(SCRATCH_BYTES);
+        let tables = self.out.tables();
+        tables.scratch_bytes = tables.scratch_bytes.max(SCRATCH_BYTES);
         Input::at(Base::Scratch, 0)
     }
 
@@ -59,7 +61,7 @@ impl Selector<'_, '_> {
             Opcode::FloatNegate => self.bare(x87(0xd9, 0xe0)),
             Opcode::MathUnary => self.bare(x87(0xd9, if instruction.math() == Math::Absolute { 0xe1 } else { 0xfa })),
             Opcode::FloatExtend | Opcode::FloatTruncate | Opcode::SignedToFloat | Opcode::FloatToSigned => {}
-            opcode => self.refuse(format!("`{}` on f80", opcode.name())),
+            opcode => self.out.refuse(format!("`{}` on f80", opcode.name())),
         }
         let result = self.out.register(value);
         self.pop_x87(instruction.ty, result);

@@ -3,10 +3,20 @@
 //! An instruction is selected only if it has an effect or something asked for its register. A user that absorbs an
 //! operand simply never asks.
 
-use crate::Target;
+mod calls;
+mod inline_assembly;
+mod patterns;
+mod values;
+
+pub use calls::*;
+pub use inline_assembly::InlineAssembly;
+pub use patterns::*;
+pub use values::*;
+
 use crate::machine::*;
 use crate::prepare::{schedule, tail_calls};
-use anyhow::Result;
+use crate::{Environment, Target};
+use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
@@ -26,6 +36,7 @@ struct Facts {
 
 pub struct Selection<'a, Operation> {
     pub function: &'a Function,
+    pub environment: &'a dyn Environment,
     pub block: Block,
     /// The call in this block that can replace the return.
     pub tail_call: Option<Value>,
@@ -44,7 +55,9 @@ pub struct Selection<'a, Operation> {
     to_make: HashMap<Block, Vec<Register>>,
     /// Per loop that makes no call, the block before it.
     preheaders: SecondaryMap<Loop, Option<Block>>,
-    used_slots: UsedSlots,
+    constant_indices: HashMap<Vec<u8>, u32>,
+    /// The first construct that cannot be compiled.
+    failure: Option<String>,
     /// Counted from the end, the block's call that may unwind.
     invoke: Option<usize>,
 }
@@ -142,16 +155,18 @@ impl<Operation: Copy> Selection<'_, Operation> {
         }
     }
 
-    pub fn jump(&mut self) {
+    fn jump(&mut self) {
         self.push(Action::Jump, std::iter::empty(), 0);
     }
 
-    /// The instruction emitted last is the one that unwinds to the block's landing pad.
+    /// If an `Invoke` is being selected, the instruction emitted last is the one that unwinds.
     pub fn mark_invoke(&mut self) {
-        self.invoke = Some(self.pending.len());
+        self.invoke = self.function[self.current].opcode.is_terminator().then_some(self.pending.len());
     }
 
     fn push(&mut self, action: Action<Operation>, operands: impl Iterator<Item = Operand>, clobbers: RegisterSet) {
+        // Only a call clobbers float registers.
+        self.machine.tables.needs_frame |= clobbers >> 32 != 0;
         let start = self.machine.operands.len() as u32;
         self.machine.operands.extend(operands);
         self.pending.push(MachineInstruction { action, operands: start..self.machine.operands.len() as u32, clobbers });
@@ -162,7 +177,37 @@ impl<Operation: Copy> Selection<'_, Operation> {
     }
 
     pub fn use_slot(&mut self, slot: Slot) {
-        self.used_slots[slot] = true;
+        self.machine.tables.used_slots[slot] = true;
+    }
+
+    pub fn tables(&mut self) -> &mut Tables<Operation> {
+        &mut self.machine.tables
+    }
+
+    pub fn refuse(&mut self, construct: impl Into<String>) {
+        self.failure.get_or_insert(construct.into());
+    }
+
+    /// The index of a read-only literal.
+    pub fn pool(&mut self, bytes: &[u8]) -> u32 {
+        let mut padded = bytes.to_vec();
+        padded.resize(bytes.len().next_power_of_two().max(4), 0);
+        let constants = &mut self.machine.tables.constants;
+        *self.constant_indices.entry(padded).or_insert_with_key(|padded| {
+            constants.push(padded.clone());
+            constants.len() as u32 - 1
+        })
+    }
+
+    /// The index of a new table for the current block's `Switch`.
+    pub fn jump_table(&mut self) -> u32 {
+        let mut distinct = HashMap::new();
+        let entries = self.function[self.block].successors.iter().map(|edge| {
+            let next = distinct.len() as u32;
+            *distinct.entry(edge.target).or_insert(next)
+        });
+        self.machine.tables.jump_tables.push(entries.collect::<Vec<_>>().split_off(1));
+        self.machine.tables.jump_tables.len() as u32 - 1
     }
 
     pub fn frequency(&self) -> f32 {
@@ -197,11 +242,11 @@ impl<Operation: Copy> Selection<'_, Operation> {
     }
 
     /// Whether loads and stores are all that needs the pointer.
-    pub fn is_only_address(&self, value: Value) -> bool {
+    fn is_only_address(&self, value: Value) -> bool {
         !self.facts[value.index()].escapes_addressing
     }
 
-    pub fn feeds_phi(&self, value: Value) -> bool {
+    fn feeds_phi(&self, value: Value) -> bool {
         self.facts[value.index()].feeds_phi
     }
 }
@@ -230,11 +275,11 @@ fn gather_facts(function: &Function, order: &[Block]) -> Vec<Facts> {
     facts
 }
 
-/// Gives the machine code, and which of the function's stack slots it refers to.
 pub(crate) fn select<T: Target>(
     function: &mut Function,
-    target: &mut T,
-) -> Result<(MachineFunction<T::Operation>, UsedSlots)> {
+    target: &T,
+    environment: &dyn Environment,
+) -> Result<MachineFunction<T::Operation>> {
     let graph = function.remove_unreachable_blocks();
     let dominators = Dominators::new(&graph);
     let loops = Loops::new(&graph, &dominators);
@@ -269,6 +314,7 @@ pub(crate) fn select<T: Target>(
     let size = function.instructions().count() + graph.order.len();
     let mut selection = Selection {
         function,
+        environment,
         block: Block::ENTRY,
         tail_call: None,
         facts: gather_facts(function, &graph.order),
@@ -276,6 +322,7 @@ pub(crate) fn select<T: Target>(
         loops: &loops,
         frequencies: &frequencies,
         machine: MachineFunction {
+            tables: Tables::default(),
             blocks: Vec::with_capacity(graph.order.len()),
             instructions: Vec::with_capacity(size * 3 / 2),
             operands: Vec::with_capacity(size * 3),
@@ -289,19 +336,22 @@ pub(crate) fn select<T: Target>(
         kept: HashMap::new(),
         to_make: HashMap::new(),
         preheaders,
-        used_slots: SecondaryMap::new(),
+        constant_indices: HashMap::new(),
+        failure: None,
         invoke: None,
     };
-    let mut successors = selection.connect(&graph, target)?;
+    let mut successors = selection.connect(&graph, target);
     for &block in graph.order.iter().rev() {
-        let mut data = selection.select_block(block, target)?;
+        let mut data = selection.select_block(block, target);
         data.successors = std::mem::take(&mut successors[block]);
         selection.machine.blocks.push(data);
+    }
+    if let Some(construct) = &selection.failure {
+        bail!("{construct} is not supported");
     }
     Ok(selection.finish())
 }
 
-pub(crate) type UsedSlots = SecondaryMap<Slot, bool>;
 type Successors = smallvec::SmallVec<[Successor; 2]>;
 
 impl<Operation: Copy> Selection<'_, Operation> {
@@ -309,8 +359,8 @@ impl<Operation: Copy> Selection<'_, Operation> {
     fn connect<T: Target<Operation = Operation>>(
         &mut self,
         graph: &FlowGraph,
-        target: &mut T,
-    ) -> Result<SecondaryMap<Block, Successors>> {
+        target: &T,
+    ) -> SecondaryMap<Block, Successors> {
         let function = self.function;
         let mut all = SecondaryMap::<Block, Successors>::with_capacity(function.blocks.len());
         // Per destination, the index among their successors that each of its predecessors gives it.
@@ -331,20 +381,20 @@ impl<Operation: Copy> Selection<'_, Operation> {
             edges[block].iter().for_each(|&(predecessor, index)| edge_index[predecessor] = index);
             for phi in function.phis(block) {
                 for (predecessor, input) in function.phi_inputs(phi).filter(|input| graph.is_reachable(input.0)) {
-                    let argument = target.copy_source(self, input)?;
+                    let argument = target.copy_source(self, input);
                     all[predecessor][edge_index[predecessor] as usize].arguments.push(argument);
                 }
             }
         }
-        Ok(all)
+        all
     }
 
     /// The instruction indices of the result count from the function's end.
-    fn select_block<T: Target<Operation = Operation>>(&mut self, block: Block, target: &mut T) -> Result<MachineBlock> {
+    fn select_block<T: Target<Operation = Operation>>(&mut self, block: Block, target: &T) -> MachineBlock {
         let function = self.function;
         self.block = block;
-        self.tail_call =
-            tail_calls::in_tail_position(function, block).filter(|&call| target.can_tail_call(function, call));
+        self.tail_call = tail_calls::in_tail_position(function, block)
+            .filter(|&call| can_tail_call(function, call, T::place_arguments));
         let mut data = MachineBlock {
             frequency: self.frequency(),
             label: function[block].label,
@@ -376,7 +426,11 @@ impl<Operation: Copy> Selection<'_, Operation> {
                         _ => {}
                     }
                 }
-                _ => target.select(self, value)?,
+                Opcode::Invoke => {
+                    target.select(self, value);
+                    self.jump();
+                }
+                _ => target.select(self, value),
             }
             if let Some(emitted) = self.invoke.take() {
                 data.invoke = Some((self.machine.instructions.len() + self.pending.len() - emitted) as u32);
@@ -385,15 +439,15 @@ impl<Operation: Copy> Selection<'_, Operation> {
         }
         self.push(Action::Begin, std::iter::empty(), 0);
         if block == Block::ENTRY {
-            target.select_entry(self)?;
+            target.select_entry(self);
         }
         self.flush();
         data.instructions = first..self.machine.instructions.len() as u32;
-        Ok(data)
+        data
     }
 
-    fn finish(self) -> (MachineFunction<Operation>, UsedSlots) {
-        let Selection { mut machine, aliases, used_slots, .. } = self;
+    fn finish(self) -> MachineFunction<Operation> {
+        let Selection { mut machine, aliases, .. } = self;
         let resolve = |register: &mut Register| {
             while let Some(source) = register.virtual_index().and_then(|index| aliases[index]) {
                 *register = source;
@@ -408,6 +462,6 @@ impl<Operation: Copy> Selection<'_, Operation> {
             block.invoke = block.invoke.map(|from_end| count - 1 - from_end);
             block.successors.iter_mut().flat_map(|successor| &mut successor.arguments).for_each(resolve);
         }
-        (machine, used_slots)
+        machine
     }
 }

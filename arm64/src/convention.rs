@@ -1,0 +1,99 @@
+//! The registers, and Apple's calling convention. It differs from Arm's in that stack arguments are packed, variadic
+//! ones always go on the stack, an `i128` needs no even register, and `x18` belongs to the system.
+
+use thinweld_codegen::machine::{Class, Register, RegisterFile, RegisterSet};
+use thinweld_codegen::selection::{Arguments, Passing, Results, class_of};
+use thinweld_ir::{Convention, Parameter, ParameterFlags, Signature};
+
+pub const fn x(number: u8) -> Register {
+    Register::physical(Class::Integer, number)
+}
+
+pub const fn v(number: u8) -> Register {
+    Register::physical(Class::Float, number)
+}
+
+/// `first` to `last`, both included.
+const fn range(first: Register, last: Register) -> RegisterSet {
+    last.bit() | (last.bit() - first.bit())
+}
+
+const ARGUMENT_REGISTERS: u8 = 8;
+const STRUCT_RETURN: Register = x(8);
+const SAVED_FLOATS: RegisterSet = range(v(8), v(15));
+pub const CALLEE_SAVED: RegisterSet = range(x(19), x(28)) | SAVED_FLOATS;
+pub const CALL_CLOBBERS: RegisterSet = range(x(0), x(17)) | range(v(0), v(31)) & !SAVED_FLOATS;
+
+/// `x16` and `x17` are kept for the encoder and the linker. Argument registers come late, as calls will ask for them.
+const ORDER: [&[u8]; 2] = [
+    &[8, 9, 10, 11, 12, 13, 14, 15, 7, 6, 5, 4, 3, 2, 1, 0, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28],
+    &[
+        0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 8, 9, 10, 11, 12, 13,
+        14, 15,
+    ],
+];
+
+/// Callers rely only on the C convention.
+pub fn register_file(signature: &Signature) -> RegisterFile {
+    let extra = match signature.convention {
+        Convention::C => 0,
+        Convention::FastThreadLocal => range(x(1), x(15)) | range(v(0), v(31)),
+        Convention::PreserveMost => range(x(9), x(15)),
+    };
+    RegisterFile { order: ORDER, preserved: CALLEE_SAVED | extra, narrow: SAVED_FLOATS }
+}
+
+/// The bytes that a parameter takes on the stack.
+pub fn stack_size(parameter: &Parameter) -> u32 {
+    let is_sized =
+        parameter.flags.contains(ParameterFlags::BY_VALUE) || parameter.ty.is_vector() && parameter.bytes != 0;
+    if is_sized { parameter.bytes } else { parameter.ty.bytes() }
+}
+
+pub fn arguments(signature: &Signature) -> Arguments {
+    let mut arguments = Arguments::default();
+    let named = signature.variadic_from.map_or(usize::MAX, |count| count as usize);
+    let belongs_with = |left: &Parameter, right: &Parameter| {
+        left.flags.contains(ParameterFlags::STARTS_PAIR) || right.flags.contains(ParameterFlags::CONTINUES_ARRAY)
+    };
+    // The members of a homogeneous aggregate, or the halves of an `i128`, go into registers all or not at all.
+    for group in signature.parameters.chunk_by(belongs_with) {
+        let (first, is_variadic) = (&group[0], arguments.places.len() >= named);
+        let is_copied = first.flags.contains(ParameterFlags::BY_VALUE);
+        let class = class_of(first.ty);
+        let used =
+            if class == Class::Integer { &mut arguments.integer_registers } else { &mut arguments.float_registers };
+        if first.flags.contains(ParameterFlags::STRUCT_RETURN) {
+            arguments.places.push(Passing::Register(STRUCT_RETURN));
+            continue;
+        }
+        if !is_variadic && !is_copied {
+            let start =
+                std::mem::replace(used, (usize::from(*used) + group.len()).min(ARGUMENT_REGISTERS.into()) as u8);
+            if usize::from(*used - start) == group.len() {
+                arguments
+                    .places
+                    .extend((start..*used).map(|number| Passing::Register(Register::physical(class, number))));
+                continue;
+            }
+        }
+        let natural = match () {
+            () if is_copied => 1 << first.alignment_log2.clamp(3, 30),
+            () if first.flags.contains(ParameterFlags::STARTS_PAIR) => 16,
+            () => stack_size(first).next_power_of_two(),
+        };
+        let mut alignment = if is_variadic { natural.max(8) } else { natural };
+        for member in group {
+            let size = if is_variadic && group.len() == 1 { stack_size(member).max(8) } else { stack_size(member) };
+            let place = arguments.on_stack(size, std::mem::replace(&mut alignment, 1));
+            arguments.places.push(place);
+        }
+    }
+    arguments
+}
+
+pub fn results(results: &[Parameter]) -> Option<Results> {
+    let mut numbers = [0..ARGUMENT_REGISTERS, 0..ARGUMENT_REGISTERS];
+    let place = |class: Class| Some(Some(Register::physical(class, numbers[class as usize].next()?)));
+    results.iter().map(|result| class_of(result.ty)).map(place).collect()
+}

@@ -1,0 +1,126 @@
+//! The stack frame. From `x29` down: saved pairs of registers, slots, and outgoing arguments at `sp`.
+
+use super::Emitter;
+use crate::convention::{self, CALLEE_SAVED, v, x};
+use crate::encode::*;
+use crate::operation::Operation;
+use thinweld_codegen::emit::Allocated;
+use thinweld_codegen::machine::{Class, Register};
+use thinweld_ir::Type;
+
+/// The smallest guard page that any system uses.
+const PAGE: u32 = 4096;
+const PRE_INDEXED_PAIR: u32 = 1 << 23;
+const POST_INDEXED_PAIR: u32 = 3 << 23;
+
+/// The first of each pair that compact unwind knows, with its bit, in the order in which it expects them.
+fn known_pairs() -> impl Iterator<Item = (Register, u32)> {
+    (0..5).map(|index| (x(19 + 2 * index), 1 << index)).chain((0..4).map(|index| (v(8 + 2 * index), 0x100 << index)))
+}
+
+fn next(register: Register) -> Register {
+    Register::physical(register.class(), register.number() + 1)
+}
+
+pub struct Frame {
+    /// A leaf that touches no stack has none.
+    exists: bool,
+    /// The upper and the lower register of each pair, from the top.
+    saved: Vec<[Register; 2]>,
+    pub unwind_encoding: u32,
+    /// What lies below the saved registers.
+    size: u32,
+    pub outgoing_bytes: u32,
+    moves_stack_pointer: bool,
+}
+
+impl Frame {
+    pub fn new(code: &Allocated<Operation>) -> Frame {
+        const WITH_RECORD: u32 = 0x0400_0000;
+        const WITHOUT_FRAME: u32 = 0x0200_0000;
+        let tables = &code.machine.tables;
+        let to_save = code.allocation.written & convention::register_file(&code.function.signature).preserved;
+        let known: Vec<_> =
+            known_pairs().filter(|pair| to_save & Register::set(&[pair.0, next(pair.0)]) != 0).collect();
+        let mut saved: Vec<_> = known.iter().map(|pair| [pair.0, next(pair.0)]).collect();
+        for class in [Class::Integer, Class::Float] {
+            let all = (0..32).map(|number| Register::physical(class, number));
+            let others: Vec<Register> = all.filter(|register| to_save & !CALLEE_SAVED & register.bit() != 0).collect();
+            // An odd one out gets a partner that no result is in.
+            saved.extend(others.chunks(2).map(|pair| {
+                [pair[0], pair.get(1).copied().unwrap_or(Register::physical(class, 16 - 8 * class as u8))]
+            }));
+        }
+        let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
+        let size = code.frame.size.next_multiple_of(16) + outgoing_bytes;
+        let exists = size > 0 || !saved.is_empty() || tables.needs_frame || tables.moves_stack_pointer;
+        let unwind_encoding =
+            known.iter().fold(if exists { WITH_RECORD } else { WITHOUT_FRAME }, |encoding, pair| encoding | pair.1);
+        Frame { exists, saved, unwind_encoding, size, outgoing_bytes, moves_stack_pointer: tables.moves_stack_pointer }
+    }
+
+    fn saved_bytes(&self) -> i32 {
+        16 * self.saved.len() as i32
+    }
+
+    /// A base register and an offset. Offsets upwards reach further, so `sp` is the base wherever it stays put.
+    pub fn at_depth(&self, depth: u32, offset: i32) -> (u32, i32) {
+        let from_frame = offset - depth as i32 - self.saved_bytes();
+        let from_stack = offset - depth as i32 + self.size as i32;
+        if self.moves_stack_pointer || from_frame >= -256 && from_stack > 504 {
+            (FRAME, from_frame)
+        } else {
+            (STACK, from_stack)
+        }
+    }
+}
+
+fn pair_access(registers: [Register; 2], loads: u32, offset: i32) -> u32 {
+    let ty = if registers[0].class() == Class::Integer { Type::I64 } else { Type::F64 };
+    let [upper, lower] = registers.map(|register| u32::from(register.number()));
+    with_fields(pair(store(ty) | loads, offset).unwrap_or_default(), &[lower, STACK, 0, upper])
+}
+
+const RECORD: [Register; 2] = [x(30), x(29)];
+
+impl Emitter<'_> {
+    pub(super) fn open_frame(&mut self) {
+        if !self.frame.exists {
+            return;
+        }
+        self.word(pair_access(RECORD, 0, -16) | PRE_INDEXED_PAIR);
+        self.add(FRAME, STACK, 0);
+        for index in 0..self.frame.saved.len() {
+            self.word(pair_access(self.frame.saved[index], 0, -16) | PRE_INDEXED_PAIR);
+        }
+        let is_probed = self.frame.size > PAGE;
+        self.add(if is_probed { SCRATCH } else { STACK }, STACK, -i64::from(self.frame.size));
+        if is_probed {
+            self.descend(SCRATCH);
+        }
+    }
+
+    pub(super) fn close_frame(&mut self) {
+        if !self.frame.exists {
+            return;
+        }
+        if self.frame.size > 0 || self.frame.moves_stack_pointer {
+            self.add(STACK, FRAME, -i64::from(self.frame.saved_bytes()));
+        }
+        for index in (0..self.frame.saved.len()).rev() {
+            self.word(pair_access(self.frame.saved[index], LOADS, 16) ^ POST_INDEXED_PAIR);
+        }
+        self.word(pair_access(RECORD, LOADS, 16) ^ POST_INDEXED_PAIR);
+    }
+
+    /// Lowers `sp` to the address in a register, touching each page on the way so that no guard page is skipped.
+    pub(super) fn descend(&mut self, goal: u32) {
+        const WHOLE_REGISTER: u32 = 3 << 13;
+        let again = self.buffer.label();
+        self.word(with_fields(load(Type::I64), &[ZERO, STACK]));
+        self.add(STACK, STACK, -i64::from(PAGE));
+        self.word(with_fields(ADD_EXTENDED | WIDE | SUBTRACT | SET_FLAGS | WHOLE_REGISTER, &[ZERO, STACK, goal]));
+        self.buffer.jump(Jump(BRANCH_IF | Condition::HIGHER.0), again);
+        self.add(STACK, goal, 0);
+    }
+}

@@ -1,0 +1,76 @@
+//! The arm64 code generator of thinweld, for Apple's variant of the calling convention.
+
+mod assembly;
+mod convention;
+mod emit;
+mod encode;
+mod operation;
+mod select;
+
+use anyhow::Result;
+use operation::{Form, Operation};
+use select::Selector;
+use thinweld_codegen::emit::Allocated;
+use thinweld_codegen::machine::{Register, RegisterFile};
+use thinweld_codegen::selection::{Arguments, Calls, Pairs, Selection, Values};
+use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
+use thinweld_ir::{AtomicOperation, Function, Instruction, Signature, Value};
+
+/// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
+pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
+    let target = Arm64 { has_atomics: function.processor.has("lse") };
+    thinweld_codegen::compile::<_, 32>(function, &target, environment, settings)
+}
+
+struct Arm64 {
+    /// The single-instruction atomics of ARMv8.1.
+    has_atomics: bool,
+}
+
+impl Target for Arm64 {
+    type Operation = Operation;
+
+    const HAS_SIMPLE_VARIADIC_LIST: bool = true;
+
+    fn supports(&self, function: &Function, value: Value) -> bool {
+        select::supports(function, value)
+    }
+
+    fn has_atomic(&self, update: &Instruction, _: bool) -> bool {
+        self.has_atomics && update.ty.is_word() && update.access().operation != AtomicOperation::Nand
+    }
+
+    fn select(&self, selection: &mut Selection<Operation>, value: Value) {
+        Selector::new(selection, self).select(value);
+    }
+
+    fn select_entry(&self, selection: &mut Selection<Operation>) {
+        Selector::new(selection, self).receive_parameters(Pairs::new());
+    }
+
+    fn copy_source(&self, selection: &mut Selection<Operation>, value: Value) -> Register {
+        Selector::new(selection, self).copy_source(value)
+    }
+
+    fn place_arguments(signature: &Signature) -> Arguments {
+        convention::arguments(signature)
+    }
+
+    fn registers(signature: &Signature) -> RegisterFile {
+        convention::register_file(signature)
+    }
+
+    fn exit_kind(terminator: &Operation) -> ExitKind {
+        match terminator.form {
+            Form::Branch => ExitKind::Conditional,
+            Form::JumpTable => ExitKind::Table(terminator.word),
+            Form::IndirectJump => ExitKind::Indirect,
+            Form::Return => ExitKind::Return,
+            _ => ExitKind::Other,
+        }
+    }
+
+    fn emit(code: &Allocated<Operation>) -> Result<CompiledFunction> {
+        thinweld_codegen::emit::emit(code, emit::Emitter::new(code))
+    }
+}

@@ -1,0 +1,195 @@
+//! This target's part of making values, of calls and of inline assembly.
+
+use super::Selector;
+use super::memory::{Address, LARGEST_ADDEND};
+use crate::convention::{self, CALL_CLOBBERS, x};
+use crate::encode::*;
+use crate::operation::{Base, Form, Operation, PageKind};
+use thinweld_codegen::Addressing;
+use thinweld_codegen::machine::{Operand, Register, Role};
+use thinweld_codegen::selection::*;
+use thinweld_ir::{Opcode, Parameter, ParameterFlags, Place, Signature, Slot, SymbolId, Type, Value};
+
+/// Nothing allocates it and no epilogue touches it.
+const CALLEE: Register = x(16);
+
+fn address_of(place: Place, kind: PageKind, offset: i32) -> Operation {
+    Form::Address { base: Base::Place(place, kind), offset }.with(0)
+}
+
+impl<'b> Values<'b> for Selector<'_, 'b> {
+    type Operation = Operation;
+
+    fn selection(&mut self) -> &mut Selection<'b, Operation> {
+        self.out
+    }
+
+    fn recipe(&mut self, value: Value) -> Option<Operation> {
+        match self.out.describe(value)? {
+            Floating::Integer(bits) => Some(Self::integer_recipe(bits)),
+            Floating::Other => Some(self.float_recipe(value)),
+            Floating::Slot(slot) => Some(Self::slot_recipe(slot, 0)),
+            Floating::Direct(place, offset) => {
+                (offset.abs() < LARGEST_ADDEND as i32).then(|| address_of(place, PageKind::Direct, offset))
+            }
+            Floating::Indirect(place, offset) => Some(address_of(place, PageKind::Got, offset)),
+        }
+    }
+
+    fn integer_recipe(bits: u64) -> Operation {
+        Form::Constant(bits).with(0)
+    }
+
+    fn slot_recipe(slot: Slot, offset: i32) -> Operation {
+        Form::Address { base: Base::Slot(slot), offset }.with(0)
+    }
+
+    fn is_worth_keeping(_: &Operation) -> bool {
+        true
+    }
+
+    fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register {
+        let is_thread_local = self.out.environment.addressing(symbol) == Addressing::ThreadLocal;
+        let mut start = self.out.make(
+            Type::POINTER,
+            address_of(Place::Symbol(symbol), if is_thread_local { PageKind::ThreadLocal } else { PageKind::Got }, 0),
+        );
+        if is_thread_local {
+            // The descriptor starts with a function that keeps all other registers.
+            self.out.tables().needs_frame = true;
+            let function = self.compute(load(Type::POINTER), Type::POINTER, &[Some(start)]);
+            self.out.copy(&[(x(0), start)]);
+            let operands = [Role::Use.of(function), Role::Use.of(x(0)), Role::Define.of(x(0))];
+            self.out.emit(Form::Call { callee: None, attached: None }.with(0), &operands);
+            start = self.out.temporary(Type::POINTER);
+            self.out.copy(&[(start, x(0))]);
+        }
+        let offset = (offset != 0).then(|| self.out.make(Type::I64, Self::integer_recipe(offset as u64)));
+        offset.map_or(start, |offset| self.compute(ADD | WIDE, Type::POINTER, &[Some(start), Some(offset)]))
+    }
+
+    fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
+        let instruction = &self.function[input];
+        let from = instruction.ty;
+        let is_clean = matches!(instruction.opcode, Opcode::Compare | Opcode::FloatCompare | Opcode::ShiftRightLogical);
+        if !is_signed && (is_clean || self.out.is_zero_extended(input, 2)) {
+            let input = self.register(input);
+            self.out.alias(result, input);
+        } else if from != Type::I1 && self.out.use_count(input) == 1 && self.out.can_delay_load(input) {
+            self.load_into(store(from) | if to.bits() == 64 { 2 } else { 3 } << 22, result, input);
+        } else {
+            let input = self.source(input);
+            self.define(
+                bit_field(is_signed, if is_signed { width(to) } else { 0 }, 0, 0, from.bits()),
+                result,
+                &[input],
+            );
+        }
+    }
+
+    fn lowest_bit(&mut self, result: Register, input: Register) {
+        self.define(bit_field(false, 0, 0, 0, 1), result, &[Some(input)]);
+    }
+}
+
+fn stack_address(place: StackPlace, offset: u32) -> Address {
+    Address::Offset(
+        if place.is_incoming { Base::Incoming } else { Base::Outgoing },
+        None,
+        (place.offset + offset) as i32,
+    )
+}
+
+/// A short vector takes only its own bytes on the stack.
+fn stack_type(parameter: &Parameter) -> Type {
+    match convention::stack_size(parameter) {
+        ..=4 if parameter.ty.is_vector() => Type::F32,
+        ..=8 if parameter.ty.is_vector() => Type::F64,
+        _ => parameter.ty,
+    }
+}
+
+impl<'b> Calls<'b> for Selector<'_, 'b> {
+    fn place_arguments(signature: &Signature) -> Arguments {
+        convention::arguments(signature)
+    }
+
+    fn place_results(results: &[Parameter]) -> Option<Results> {
+        convention::results(results)
+    }
+
+    fn store_argument(&mut self, value: Value, parameter: &Parameter, place: StackPlace) {
+        if !parameter.flags.contains(ParameterFlags::BY_VALUE) {
+            let stored = self.source(value);
+            return self.put(stack_type(parameter), stored, stack_address(place, 0), true);
+        }
+        let from = self.register(value);
+        for (offset, ty) in copy_pieces(parameter.bytes) {
+            let piece = self.out.temporary(ty);
+            self.access(
+                load(ty),
+                Some(Role::Define.of(piece)),
+                Address::Offset(Base::Register, Some(from), offset as i32),
+                true,
+            );
+            self.put(ty, Some(piece), stack_address(place, offset), true);
+        }
+    }
+
+    fn store_widened_argument(&mut self, widened: Register, place: StackPlace) {
+        self.put(Type::I32, Some(widened), stack_address(place, 0), true);
+    }
+
+    fn parameter_recipe(parameter: &Parameter, offset: u32) -> Operation {
+        let (base, offset) = (Base::Incoming, offset as i32);
+        match parameter.flags.contains(ParameterFlags::BY_VALUE) {
+            true => Form::Address { base, offset }.with(0),
+            false => Form::Access { base, offset, may_merge: true }.with(load(stack_type(parameter))),
+        }
+    }
+
+    fn emit_call(&mut self, call: Value, _: &Arguments, mut copies: Pairs, results: Option<&[Operand]>) {
+        // `nonlazybind` is no more than a wish, and the linker's stubs are as quick.
+        let (callee, target) = (self.function.direct_callee(call), self.function.operands(call)[0]);
+        let mut operands = Vec::new();
+        match (callee, results) {
+            (Some(_), _) => {}
+            (None, Some(_)) => operands.push(Role::Use.of(self.register(target))),
+            (None, None) => copies.insert(0, (CALLEE, self.argument(target))),
+        }
+        operands.extend(self.hand_over(&copies).into_iter().chain(results.unwrap_or_default().iter().copied()));
+        match results {
+            Some(_) => self.out.emit_clobbering(
+                Form::Call { callee, attached: self.function.call_site(call).attached_call }.with(0),
+                &operands,
+                CALL_CLOBBERS,
+            ),
+            None => self.out.emit(Form::TailCall(callee).with(0), &operands),
+        }
+    }
+
+    fn emit_return(&mut self, copies: Pairs) {
+        let used = self.hand_over(&copies);
+        self.out.emit(Form::Return.with(0), &used);
+    }
+}
+
+impl<'b> InlineAssembly<'b> for Selector<'_, 'b> {
+    const FRAME_POINTER: Register = x(FRAME as u8);
+
+    fn register_named(name: &str) -> Option<Register> {
+        crate::assembly::register_named(name).map(|found| found.0).filter(|&register| register != x(ZERO as u8))
+    }
+
+    fn allows_register(constraint: &str, ty: Type) -> bool {
+        constraint.contains(if ty.is_word() { ['r', 'g', 'X'] } else { ['w', 'x', 'X'] })
+    }
+
+    fn memory_operand(&mut self, pointer: Value) -> (Operation, Vec<Operand>) {
+        (Form::Address { base: Base::Register, offset: 0 }.with(0), vec![Role::Use.of(self.register(pointer))])
+    }
+
+    fn statement(index: u32) -> Operation {
+        Form::Assembly.with(index)
+    }
+}
