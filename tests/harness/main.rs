@@ -28,7 +28,7 @@ pub struct Setting {
 
 impl Setting {
     fn from_environment() -> Result<Self> {
-        let architecture = std::env::var("THINWELD_ARCH").map_or(Ok(Architecture::X86_64), |name| name.parse())?;
+        let architecture = Architecture::from_environment()?;
         let linker = std::env::var_os("THINWELD_LINKER").filter(|_| architecture.runner().exists());
         let linker = linker.context("the cases need set-up and a linker: run `cargo xtask cases`")?;
         let linker = if linker == "lld" { Linker::Lld } else { Linker::Thinweld(repository(linker)) };
@@ -44,7 +44,8 @@ fn trials_of(path: &Path, name: &str, setting: &Arc<Setting>) -> Vec<Trial> {
         Err(error) => return vec![Trial::test(name, move || Err(format!("{error:#}").into()))],
     };
     let trial = |mode: &'static mode::Mode| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name).join(mode.name);
+        let folder =
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join(setting.architecture.name()).join(name).join(mode.name);
         let (case, setting) = (case.clone(), setting.clone());
         Trial::test(format!("{name}::{}", mode.name), move || {
             check::run(&case, mode, &setting, &folder)

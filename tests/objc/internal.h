@@ -86,6 +86,7 @@ PUBLIC void objc_release(Object *object);
 PUBLIC Object *objc_autorelease(Object *object);
 PUBLIC Object *objc_retainAutoreleasedReturnValue(Object *object);
 PUBLIC Object *objc_unsafeClaimAutoreleasedReturnValue(Object *object);
+void take_back_from_pool(Object *object, const void *return_address);
 
 // The folder of the architecture
 void objc_msgSend(void);

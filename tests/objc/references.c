@@ -115,9 +115,19 @@ PUBLIC void objc_autoreleasePoolPop(void *token) {
   while (pool.count >= (size_t)token) objc_release(pool.items[--pool.count]);
 }
 
+// Where the function that put its result in the pool returned to.
+static thread_local const void *pooled_for;
+
 static Object *give_to_caller(Object *object, const void *return_address) {
   if (object && accepts_hand_off(return_address)) return handed_off = object;
+  pooled_for = return_address;
   return pooled = objc_autorelease(object);
+}
+
+// Hands `object` off after all, if it has just gone to the pool as the result of a call that returned to that address.
+void take_back_from_pool(Object *object, const void *return_address) {
+  if (pooled == object && pooled_for == return_address && pool.count > 0 && pool.items[pool.count - 1] == object)
+    handed_off = pool.items[--pool.count];
 }
 
 // Whether the caller now owns `object`.

@@ -12,15 +12,30 @@ pub const DEPLOYMENT_TARGET: &str = "13.0";
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Architecture {
     X86_64,
+    Arm64,
 }
 
 impl Architecture {
-    pub const ALL: &[Self] = &[Self::X86_64];
+    pub const ALL: &[Self] = &[Self::X86_64, Self::Arm64];
+
+    /// Those that `cargo xtask test` covers.
+    pub const TESTED: &[Self] = &[Self::X86_64];
+
+    /// The architecture that `cargo xtask` has told a test to use.
+    pub fn from_environment() -> anyhow::Result<Self> {
+        std::env::var("THINWELD_ARCH").map_or(Ok(Self::X86_64), |name| name.parse())
+    }
+
+    /// Whether programs run under qemu.
+    pub fn is_emulated(self) -> bool {
+        self != Self::X86_64
+    }
 
     /// The spelling of `-arch`, which also names architecture-specific files and folders.
     pub fn name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
         }
     }
 
@@ -32,6 +47,7 @@ impl Architecture {
     pub fn linux_triple(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64-linux-gnu",
+            Self::Arm64 => "aarch64-linux-gnu",
         }
     }
 
@@ -45,16 +61,26 @@ impl Architecture {
         cache(format!("runtime/{self}"))
     }
 
+    /// The test SDK. Each architecture has its own, so that it can be set up alone.
+    pub fn sdk(self) -> PathBuf {
+        if self.is_emulated() { cache(format!("sdk-{self}")) } else { cache("sdk") }
+    }
+
+    /// Where other linkers find a libSystem that lists this architecture, if the SDK's own does not.
+    pub fn peer_libraries(self) -> Option<PathBuf> {
+        (self == Self::Arm64).then(|| cache("peer-libraries"))
+    }
+
     /// clang, aimed at macOS and the test SDK.
     pub fn clang(self) -> Command {
         let mut command = Command::new(llvm_tool("clang"));
-        command.arg(format!("--target={}", self.triple())).arg("-isysroot").arg(sdk());
+        command.arg(format!("--target={}", self.triple())).arg("-isysroot").arg(self.sdk());
         command
     }
 
     /// What any direct call of a linker starts with.
     pub fn link_arguments(self) -> Vec<String> {
-        let (arch, sdk) = (self.name(), sdk().display().to_string());
+        let (arch, sdk) = (self.name(), self.sdk().display().to_string());
         ["-arch", arch, "-platform_version", "macos", DEPLOYMENT_TARGET, "26.4", "-syslibroot", &sdk]
             .map(String::from)
             .into()
@@ -74,10 +100,6 @@ impl std::str::FromStr for Architecture {
         let found = Self::ALL.iter().find(|architecture| architecture.name() == name);
         found.copied().ok_or_else(|| anyhow::anyhow!("unknown architecture `{name}`"))
     }
-}
-
-pub fn sdk() -> PathBuf {
-    cache("sdk")
 }
 
 /// One of LLVM 22's programs.
@@ -127,6 +149,12 @@ impl Linker {
 
     fn configure(&self, mut command: Command, architecture: Architecture) -> Command {
         command.args(architecture.link_arguments()).args(self.is_thinweld().then_some("--lto-backend=native"));
+        command.args(self.search_argument(architecture));
         command
+    }
+
+    /// What this linker needs to find a libSystem that it accepts. thinweld must take the SDK's as it is.
+    pub fn search_argument(&self, architecture: Architecture) -> Option<String> {
+        architecture.peer_libraries().filter(|_| !self.is_thinweld()).map(|folder| format!("-L{}", folder.display()))
     }
 }

@@ -13,6 +13,8 @@ use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool};
 use wait4::Wait4;
 
 use crate::programs::{Form, Program};
+use crate::real::SMALL_SCALE;
+use crate::runner::instruction_counter;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,7 +23,7 @@ pub struct Options {
     /// How often each linker links each program
     #[arg(long, default_value = "3")]
     links: std::num::NonZeroUsize,
-    /// How often each linked program runs
+    /// How often each linked program runs; under qemu it runs once
     #[arg(long, default_value = "11")]
     runs: std::num::NonZeroUsize,
     /// Do not time lld's links, and run what it linked earlier
@@ -41,9 +43,12 @@ pub struct Options {
     arguments: Vec<String>,
 }
 
-const COLUMNS: [&str; 5] = ["link s", "CPU s", "peak MiB", "text KiB", "run s"];
+/// Emulated time says little, so there the last column is millions of executed instructions.
+fn columns(architecture: Architecture) -> [&'static str; 5] {
+    ["link s", "CPU s", "peak MiB", "text KiB", if architecture.is_emulated() { "run Minstr" } else { "run s" }]
+}
 
-/// One linker's best figures for one program, in the order of `COLUMNS`. What was not measured is NaN.
+/// One linker's best figures for one program, in the order of `columns`. What was not measured is NaN.
 type Figures = [f64; 5];
 
 struct Usage {
@@ -65,6 +70,21 @@ fn measure(command: &mut Command) -> Result<Usage> {
     output.read_to_string(&mut printed)?;
     let cpu_seconds = (end.rusage.utime + end.rusage.stime).as_secs_f64();
     Ok(Usage { wall_seconds, cpu_seconds, peak_bytes: end.rusage.maxrss as f64, printed })
+}
+
+/// Runs a program, and gives what it printed and the figure for the last column.
+fn run_program(architecture: Architecture, image: &Path, options: &Options) -> Result<(String, f64)> {
+    let mut command = Command::new(architecture.runner());
+    command.arg(image);
+    if options.skip_run {
+        return Ok((command.arg("1").read()?, f64::NAN));
+    }
+    if !architecture.is_emulated() {
+        return measure(&mut command).map(|usage| (usage.printed, usage.cpu_seconds));
+    }
+    let printed = command.arg(SMALL_SCALE).env("QEMU_PLUGIN", instruction_counter()?).read()?;
+    let (printed, count) = printed.rsplit_once("instructions: ").context("qemu counted no instructions")?;
+    Ok((printed.into(), count.trim().parse::<f64>()? / 1e6))
 }
 
 fn text_size(image: &Path) -> Result<f64> {
@@ -101,15 +121,13 @@ fn compare(
         }
     }
 
-    for _ in 0..if options.skip_run { 1 } else { options.runs.get() } {
+    for _ in 0..if options.skip_run || architecture.is_emulated() { 1 } else { options.runs.get() } {
         let mut checksums = Vec::new();
         for (image, [.., text, run]) in images.iter().zip(&mut figures) {
-            let usage = measure(Command::new(architecture.runner()).arg(image).args(options.skip_run.then_some("1")))?;
+            let (printed, cost) = run_program(architecture, image, options)?;
             *text = text_size(image)? / 1024.0;
-            if !options.skip_run {
-                *run = run.min(usage.cpu_seconds);
-            }
-            checksums.push(usage.printed);
+            *run = run.min(cost);
+            checksums.push(printed);
         }
         let all_agree = checksums.iter().all(|checksum| checksum.starts_with("checksum") && *checksum == checksums[1]);
         ensure!(all_agree, "the checksums of {} differ: {checksums:?}", program.name());
@@ -133,7 +151,7 @@ pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Re
     let mut linkers = vec![linker.clone(), Linker::Lld];
     linkers.extend(options.ld64.clone().or_else(installed).map(Linker::Ld64));
 
-    println!("{:18}{}", "", COLUMNS.map(|name| format!("{name:>11}")).concat());
+    println!("{:18}{}", "", columns(architecture).map(|name| format!("{name:>11}")).concat());
     let programs = Program::chosen(&options.programs);
     let mut means = vec![[1.0; 5]; linkers.len()];
     for &program in programs {
@@ -151,6 +169,6 @@ pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Re
     for (peer, mean) in linkers.iter().zip(means).skip(1) {
         print_row("geomean", &format!("vs {}", peer.name()), mean, "x");
     }
-    println!("Ratios: peer / thinweld for the link, its CPU time and memory; thinweld / peer for text and run time.");
+    println!("Ratios: peer / thinweld for the link, its CPU time and memory; thinweld / peer for text and the run.");
     Ok(())
 }

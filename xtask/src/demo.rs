@@ -16,6 +16,7 @@ pub fn run(architecture: Architecture, linker: &Linker) -> Result<()> {
         Command::new(linker.path()).arg("--install-links").arg(&folder).succeed()?;
         clang.arg("-B").arg(&folder);
     }
+    clang.args(linker.search_argument(architecture));
     clang.arg(format!("-fuse-ld={}", linker.name())).args(["-flto=thin", "-O2", "-fobjc-arc", "-Wall", "-Werror"]);
     clang.args(files_in(&repository("tests/demo"), &["m"])?).args(["-framework", "Foundation", "-o"]).arg(&program);
     eprintln!("{}", format!("{clang:?}").replace('"', ""));

@@ -7,6 +7,7 @@ mod demo;
 mod packages;
 mod programs;
 mod real;
+mod runner;
 mod runtime;
 mod sdk;
 
@@ -24,9 +25,9 @@ use programs::{Form, Program};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 struct Options {
-    /// The architecture to build and run programs for
-    #[arg(long, global = true, default_value = "x86_64")]
-    arch: Architecture,
+    /// The architecture to build and run programs for; by default x86_64, and for `test` all that are tested
+    #[arg(long, global = true)]
+    arch: Option<Architecture>,
     /// Link with lld instead of thinweld, to calibrate
     #[arg(long, global = true)]
     lld: bool,
@@ -80,14 +81,35 @@ impl Options {
         let this_profile = std::env::current_exe()?.with_file_name("");
         Ok(Linker::Thinweld(this_profile.with_file_name(folder).join("thinweld")))
     }
+}
 
-    /// `cargo test`, with the environment that the harness of the cases reads.
-    fn cargo_test(&self, linker: &Linker) -> Command {
-        let mut command = cargo();
-        command.arg("test").env("THINWELD_ARCH", self.arch.name());
-        command.env("THINWELD_LINKER", if linker.is_thinweld() { linker.path() } else { linker.name().into() });
-        command
+/// `cargo test`, with the environment that the harness of the cases reads.
+fn cargo_test(architecture: Architecture, linker: &Linker) -> Command {
+    let mut command = cargo();
+    command.arg("test").env("THINWELD_ARCH", architecture.name());
+    command.env("THINWELD_LINKER", if linker.is_thinweld() { linker.path() } else { linker.name().into() });
+    command
+}
+
+fn set_up(architecture: Architecture) -> Result<()> {
+    packages::install(architecture)?;
+    sdk::build(architecture)?;
+    runner::build(architecture)?;
+    runtime::build(architecture)
+}
+
+fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
+    for (index, &architecture) in architectures.iter().enumerate() {
+        eprintln!("testing {architecture}");
+        set_up(architecture)?;
+        // Only the end-to-end tests depend on the architecture.
+        let scope: &[&str] = if index == 0 { &[] } else { &["--test", "cases", "--test", "runner"] };
+        cargo_test(architecture, linker).args(scope).args(["--workspace", "--no-fail-fast", "--", "--quiet"]).show()?;
+        demo::run(architecture, linker)?;
+        real::run(architecture, linker, &real::Options::default())?;
+        csmith::run(architecture, linker, &csmith::Options::quick())?;
     }
+    Ok(())
 }
 
 fn main() -> ExitCode {
@@ -97,10 +119,8 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let architecture = options.arch;
-    packages::install()?;
-    sdk::build()?;
-    runtime::build()?;
+    let architecture = options.arch.unwrap_or(Architecture::X86_64);
+    set_up(architecture)?;
     let development_linker = || options.linker("dev", "debug");
     let release_linker = || options.linker("release", "release");
     match &options.task {
@@ -111,14 +131,10 @@ fn run(options: &Options) -> Result<()> {
         }),
         Task::Demo => demo::run(architecture, &development_linker()?),
         Task::Test => {
-            let linker = development_linker()?;
-            options.cargo_test(&linker).args(["--workspace", "--no-fail-fast", "--", "--quiet"]).show()?;
-            demo::run(architecture, &linker)?;
-            real::run(architecture, &linker, &real::Options::default())?;
-            csmith::run(architecture, &linker, &csmith::Options::quick())
+            test(options.arch.as_ref().map_or(Architecture::TESTED, std::slice::from_ref), &development_linker()?)
         }
         Task::Cases { arguments } => {
-            let mut command = options.cargo_test(&development_linker()?);
+            let mut command = cargo_test(architecture, &development_linker()?);
             command.args(["--quiet", "--package", "thinweld-tests", "--test", "cases", "--"]).args(arguments).show()
         }
         Task::Real(real) => real::run(architecture, &development_linker()?, real),

@@ -8,9 +8,11 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use thinweld_tests::cache::{Fingerprint, cache, files_in, make};
 use thinweld_tests::process::{CommandExt, text};
+use thinweld_tests::toolchain::Architecture;
 
 const DEBIAN_PACKAGES: &[&str] =
     &["clang-22", "csmith", "gcc", "libc6-dev", "libcsmith-dev", "lld-22", "llvm-22", "python3-pip", "unzip"];
+const ARM64_PACKAGES: &[&str] = &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"];
 
 /// Holds the macOS headers, libSystem's stub and the sources of libc++.
 pub const ZIG_WHEEL: &str = "ziglang==0.16.0";
@@ -34,15 +36,16 @@ zstd-sys = { version = "=2.2.1", default-features = false }
 "#;
 
 /// Installs the Debian packages that are missing.
-pub fn install() -> Result<()> {
+pub fn install(architecture: Architecture) -> Result<()> {
+    let wanted = [DEBIAN_PACKAGES, if architecture == Architecture::Arm64 { ARM64_PACKAGES } else { &[] }].concat();
     fs::create_dir_all(cache(""))?;
     let lock = fs::File::create(cache("packages.lock"))?;
     lock.lock()?;
     let mut query = Command::new("dpkg-query");
-    query.args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]).args(DEBIAN_PACKAGES);
+    query.args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]).args(&wanted);
     let statuses = text(&query.capture().context("set-up needs Debian")?.stdout);
     let is_installed = |package| statuses.lines().any(|line| line.split_once(' ') == Some((package, "installed")));
-    let missing: Vec<&str> = DEBIAN_PACKAGES.iter().copied().filter(|package| !is_installed(*package)).collect();
+    let missing: Vec<&str> = wanted.iter().copied().filter(|package| !is_installed(*package)).collect();
     if missing.is_empty() {
         return Ok(());
     }

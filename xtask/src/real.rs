@@ -11,7 +11,7 @@ use thinweld_tests::toolchain::{Architecture, Linker};
 use crate::programs::{Form, Program};
 
 /// A workload that takes a tenth of a second.
-const SMALL_SCALE: &str = "3";
+pub const SMALL_SCALE: &str = "3";
 
 #[derive(clap::Args, Default)]
 pub struct Options {

@@ -1,4 +1,4 @@
-//! The runner, and the system libraries that programs link with and run on.
+//! The system libraries that programs link with and run on.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
 use thinweld_tests::process::CommandExt;
-use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool, sdk};
+use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool};
 
 use crate::compile::compile_all;
 use crate::packages::zig_library;
@@ -25,28 +25,11 @@ struct Library {
     link_flags: &'static [&'static str],
 }
 
-pub fn build() -> Result<()> {
-    Architecture::ALL.iter().try_for_each(|&architecture| build_runner(architecture))?;
+pub fn build(architecture: Architecture) -> Result<()> {
     for library in cxx_libraries()?.into_iter().chain(objective_c_libraries()?) {
-        let images: Result<Vec<_>> = Architecture::ALL.iter().map(|&architecture| library.link(architecture)).collect();
-        library.write_stubs(&images?)?;
+        library.write_stubs(architecture, library.link(architecture)?)?;
     }
     Ok(())
-}
-
-fn build_runner(architecture: Architecture) -> Result<()> {
-    let folder = repository("tests/runner");
-    make(&architecture.runner(), Fingerprint::of_path(&folder)?, |output| {
-        let mut clang = Command::new(llvm_tool("clang"));
-        clang.args(["-std=gnu23", "-O2", "-g", "-Wall", "-Werror", "-D_GNU_SOURCE", "-fno-omit-frame-pointer"]);
-        clang.arg(format!("--target={}", architecture.linux_triple()));
-        clang.arg(format!("-DARCHITECTURE=\"{architecture}\"")).arg("-I").arg(folder.join(architecture.name()));
-        for part in ["loader", "system", architecture.name()] {
-            clang.args(files_in(&folder.join(part), &["c", "S"])?);
-        }
-        clang.args(["-fuse-ld=lld", "-lm", "-o"]).arg(output).succeed()?;
-        Ok(())
-    })
 }
 
 /// LLVM's unwinder and C++ libraries, each after those that it needs.
@@ -157,14 +140,12 @@ impl Library {
         Ok(image)
     }
 
-    /// Describes the library's image for every architecture in text stubs, as a real SDK does.
-    fn write_stubs(&self, images: &[PathBuf]) -> Result<()> {
+    /// Describes the library's image in text stubs, as a real SDK does.
+    fn write_stubs(&self, architecture: Architecture, image: PathBuf) -> Result<()> {
         for stub in self.stubs {
-            make(&sdk().join(stub), Fingerprint::of_files(images)?, |output| {
-                let fat = output.with_extension("dylib");
-                Command::new(llvm_tool("llvm-lipo")).arg("-create").args(images).arg("-output").arg(&fat).succeed()?;
+            make(&architecture.sdk().join(stub), Fingerprint::of_files(std::slice::from_ref(&image))?, |output| {
                 let mut command = Command::new(llvm_tool("llvm-readtapi"));
-                command.arg(&fat).args(["--filetype=tbd-v4", "-o"]).arg(output).succeed()?;
+                command.arg(&image).args(["--filetype=tbd-v4", "-o"]).arg(output).succeed()?;
                 Ok(())
             })?;
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use thinweld_tests::cache::{Fingerprint, make, repository};
 use thinweld_tests::process::CommandExt;
-use thinweld_tests::toolchain::sdk;
+use thinweld_tests::toolchain::Architecture;
 
 use crate::packages::{ZIG_WHEEL, zig_library};
 
@@ -18,9 +18,10 @@ pub fn headers_fingerprint() -> Result<Fingerprint> {
     Ok(Fingerprint::of((ZIG_WHEEL, Fingerprint::of_path(&repository("tests/sdk/__config_site"))?)))
 }
 
-pub fn build() -> Result<()> {
+pub fn build(architecture: Architecture) -> Result<()> {
+    let sdk = architecture.sdk();
     let zig = zig_library()?;
-    make(&sdk().join("usr/include"), headers_fingerprint()?, |output| {
+    make(&sdk.join("usr/include"), headers_fingerprint()?, |output| {
         copy_tree(&zig.join("libc/include/any-darwin-any"), output)?;
         copy_tree(&zig.join("libunwind/include"), output)?;
         let cxx = output.join("c++/v1");
@@ -32,14 +33,21 @@ pub fn build() -> Result<()> {
         Ok(fs::write(cxx.join("__config"), format!("#include <__config_site>\n{config}"))?)
     })?;
     let foundation = repository("tests/sdk/Foundation");
-    let headers = sdk().join("System/Library/Frameworks/Foundation.framework/Headers");
+    let headers = sdk.join("System/Library/Frameworks/Foundation.framework/Headers");
     make(&headers, Fingerprint::of_path(&foundation)?, |output| copy_tree(&foundation, output))?;
-    make(&sdk().join("SDKSettings.json"), Fingerprint::of(SETTINGS), |output| Ok(fs::write(output, SETTINGS)?))?;
+    make(&sdk.join("SDKSettings.json"), Fingerprint::of(SETTINGS), |output| Ok(fs::write(output, SETTINGS)?))?;
+    let stub = zig.join("libc/darwin/libSystem.tbd");
     for name in ["System", "System.B", "c", "dl", "m", "pthread"] {
-        make(&sdk().join(format!("usr/lib/lib{name}.tbd")), Fingerprint::of(ZIG_WHEEL), |output| {
-            fs::copy(zig.join("libc/darwin/libSystem.tbd"), output)?;
+        make(&sdk.join(format!("usr/lib/lib{name}.tbd")), Fingerprint::of(ZIG_WHEEL), |output| {
+            fs::copy(&stub, output)?;
             Ok(())
         })?;
+        if let Some(folder) = architecture.peer_libraries() {
+            make(&folder.join(format!("lib{name}.tbd")), Fingerprint::of(ZIG_WHEEL), |output| {
+                let without = fs::read_to_string(&stub)?.replace("arm64-macos,", "");
+                Ok(fs::write(output, without.replace("arm64e-macos", "arm64-macos, arm64e-macos"))?)
+            })?;
+        }
     }
     Ok(())
 }

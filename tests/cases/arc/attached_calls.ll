@@ -5,6 +5,7 @@
 ;# arc: taken=9 missed=0 alive=0
 ;# inspect: llvm-objdump --macho -d --no-show-raw-insn --no-leading-addr --dis-symname _main
 ;# contains[x86_64]: callq _make_sum movq %rax, %rdi callq
+;# contains[arm64]: bl _make_sum mov x29, x29 bl
 ;# no-symbol: _llvm.objc.clang.arc.noop.use
 @pointer = global ptr @make
 @tracked_count = external global i32

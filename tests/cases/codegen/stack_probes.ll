@@ -1,5 +1,6 @@
 ; Large and dynamic frames touch each page in turn, so they cannot step over the guard page of a stack.
-;# only: x86_64
+; Only Apple's compiler calls a probe on arm64, so there LLVM cannot compile this.
+;# only[arm64]: thinweld bitcode
 ;# stdout: ran 4
 ;# stdout: stopped 4
 declare void @use(ptr, i64)
@@ -33,7 +34,7 @@ define void @called_dynamic(i64 %size) "probe-stack"="___chkstk_darwin" {
 #include <signal.h>
 #include <sys/mman.h>
 
-enum { SIZE = 200000, PAGE = 4096 };
+enum { SIZE = 200000, PAGE = 16384 };
 void inline_fixed(long), inline_dynamic(long), called_fixed(long), called_dynamic(long);
 static void (*const functions[])(long) = {inline_fixed, inline_dynamic, called_fixed, called_dynamic};
 static jmp_buf escape;

@@ -1,4 +1,6 @@
 // Unwinding restores callee-saved registers through every kind of frame, and a handler sees each value as of its call.
+// On arm64, the LTO of lld 22 leaves functions that have no frame record without usable unwind information.
+//# skip: lld arm64 !native
 #include "check.h"
 
 void dynamic_frame(int), aligned_frame(int), large_frame(int), crowded_frame(int), frameless(int), maybe_throw(int);

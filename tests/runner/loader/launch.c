@@ -139,6 +139,8 @@ int main(int argc, char **argv) {
   Image *program = open_image(argv[1]);
   REQUIRE(&(Image){.path = argv[1]}, program, "%m");
   start_new_images(program);
+  // This system call tells the instruction counter that loading is over.
+  getppid();
   errno = 0;
   exit(call(program, program->base + program->main->entry_offset));
 }

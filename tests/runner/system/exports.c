@@ -1,4 +1,5 @@
 // Decides what each of libSystem's names stands for.
+#include "architecture.h"
 #include "system.h"
 
 #include <dlfcn.h>
@@ -49,7 +50,12 @@ static void *find_forwarded(const char *name) {
   if (length == 0) return nullptr;
   // Only the C locale exists, so the trailing argument of a function like `strtod_l` does not matter.
   if (length > 2 && !strcmp(name + length - 2, "_l") && LISTS(forwarded, name, length - 2))
-    return dlsym(RTLD_DEFAULT, strndupa(name, length - 2));
+    return find_forwarded(strndupa(name, length - 2));
+  if (!TARGET_HAS_LONG_DOUBLE) {
+    if (!strcmp(name, "strtold")) return dlsym(RTLD_DEFAULT, "strtod");
+    if (length > 1 && name[length - 1] == 'l' && LISTS(forwarded_mathematics, name, length - 1))
+      return dlsym(RTLD_DEFAULT, strndupa(name, length - 1));
+  }
   bool is_listed = LISTS(forwarded, name, length) || LISTS(forwarded_mathematics, name, length) ||
                    (length > 1 && strchr("fl", name[length - 1]) && LISTS(forwarded_mathematics, name, length - 1));
   return is_listed ? dlsym(RTLD_DEFAULT, name) : nullptr;
@@ -59,7 +65,7 @@ static bool is_in_real_library(const char *name) {
   static Bytes stub;
   if (!stub.start) {
     char path[4096];
-    snprintf(path, sizeof path, "%s/../../sdk/usr/lib/libSystem.tbd", runtime_root);
+    snprintf(path, sizeof path, "%s/../../" SDK "/usr/lib/libSystem.tbd", runtime_root);
     stub = map_file(path);
     REQUIRE(&system_image, stub.start, "cannot read %s", path);
   }

@@ -1,4 +1,5 @@
 // File descriptors and mappings, whose flags and structures differ.
+#include "architecture.h"
 #include "system.h"
 
 #include <fcntl.h>
@@ -24,7 +25,7 @@ DEFINE(int, open, const char *path, int flags, ...) {
   };
   flags = host_flags(flags, table, COUNT(table));
   va_list list;
-  va_start(list);
+  START_ARGUMENTS(list);
   int mode = flags & O_CREAT ? va_arg(list, int) : 0;
   va_end(list);
   return open(path, flags, mode);

@@ -1,9 +1,11 @@
 // Streams and formatted text. Apple's headers reach into FILE, so programs get a wrapper around glibc's.
+#include "architecture.h"
 #include "system.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // With both counts at zero, the inline getc and putc always call us.
 typedef struct {
@@ -92,10 +94,13 @@ DEFINE(size_t, fwrite, const void *items, size_t size, size_t count, Stream *str
 
 // Defines a variadic function and its `v` form from one call, which finds the variable arguments in `list`.
 #define FORMATTED(name, list_name, call, ...)                                                                          \
-  DEFINE(int, list_name, __VA_ARGS__, va_list list) { return call; }                                                   \
-  DEFINE(int, name, __VA_ARGS__, ...) {                                                                                \
+  DEFINE(int, list_name, __VA_ARGS__, DarwinList darwin_list) FORMAT(CONVERT_ARGUMENTS(list, darwin_list), call)       \
+  DEFINE(int, name, __VA_ARGS__, ...) FORMAT(START_ARGUMENTS(list), call)
+#define FORMAT(start, call)                                                                                            \
+  {                                                                                                                    \
     va_list list;                                                                                                      \
-    va_start(list);                                                                                                    \
+    start;                                                                                                             \
+    format = HOST_FORMAT(format);                                                                                      \
     int result = call;                                                                                                 \
     va_end(list);                                                                                                      \
     return result;                                                                                                     \

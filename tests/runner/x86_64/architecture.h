@@ -1,6 +1,7 @@
-// What the loader must know about x86-64.
+// What the runner must know about x86-64.
 #pragma once
 
+#include <stdarg.h>
 #include <ucontext.h>
 
 enum { TARGET_CPU_TYPE = 0x01000007, TARGET_PAGE_SIZE = 0x1000, TARGET_NEEDS_SIGNATURE = false };
@@ -15,3 +16,10 @@ static inline Registers interrupted_registers(const ucontext_t *context) {
 }
 
 void thread_local_thunk(void);
+
+// Variable arguments and `long double` are as on Linux.
+typedef va_list DarwinList;
+#define START_ARGUMENTS(list) va_start(list)
+#define CONVERT_ARGUMENTS(list, darwin_list) va_copy(list, darwin_list)
+#define HOST_FORMAT(format) (format)
+enum { TARGET_HAS_LONG_DOUBLE = true };

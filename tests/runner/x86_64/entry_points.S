@@ -1,15 +1,5 @@
 // The parts of dyld and libSystem that do not follow the C calling convention.
-
-// The same record as EXPORT in system.h.
-.macro export name, target
-  .pushsection .rodata
-.Lname\@:
-  .asciz "\name"
-  .section darwin_exports, "aw"
-  .balign 8
-  .quad .Lname\@, \target
-  .popsection
-.endm
+#include "../system/export_macro.h"
 
 // Saves every register that a C function may change, except %rax and %r11, and aligns the stack.
 .macro save_registers
