@@ -4,6 +4,7 @@ mod bench;
 mod compile;
 mod csmith;
 mod demo;
+mod differential;
 mod packages;
 mod programs;
 mod real;
@@ -20,6 +21,7 @@ use thinweld_tests::cache::repository;
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker};
 
+use differential::{operations, signatures};
 use programs::{Form, Program};
 
 #[derive(Parser)]
@@ -60,6 +62,10 @@ enum Task {
     Bench(bench::Options),
     /// Compare random programs with native builds
     Csmith(csmith::Options),
+    /// Call random signatures between bitcode and native code
+    Signatures(differential::Options),
+    /// Compare random functions in LLVM IR with native builds
+    Operations(differential::Options),
 }
 
 fn cargo() -> Command {
@@ -108,6 +114,9 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         demo::run(architecture, linker)?;
         real::run(architecture, linker, &real::Options::default())?;
         csmith::run(architecture, linker, &csmith::Options::quick())?;
+        for suite in [&signatures::SUITE, &operations::SUITE] {
+            differential::run(suite, architecture, linker, &differential::Options::quick())?;
+        }
     }
     Ok(())
 }
@@ -140,5 +149,7 @@ fn run(options: &Options) -> Result<()> {
         Task::Real(real) => real::run(architecture, &development_linker()?, real),
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Csmith(csmith) => csmith::run(architecture, &release_linker()?, csmith),
+        Task::Signatures(seeds) => differential::run(&signatures::SUITE, architecture, &development_linker()?, seeds),
+        Task::Operations(seeds) => differential::run(&operations::SUITE, architecture, &development_linker()?, seeds),
     }
 }
