@@ -213,3 +213,6 @@ fn access(name: &str, ty: Type, offset: i64) -> Option<u32> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;
