@@ -2,6 +2,7 @@
 
 use super::Decoder;
 use super::calls::Call;
+use super::neon::Neon;
 use super::processor::Operation;
 use super::values::{Operand, Parts};
 use crate::{Global, GlobalKind, OrDamaged};
@@ -37,6 +38,7 @@ pub enum Intrinsic {
     /// Stands for a call to this function of the Objective-C runtime.
     Arc(SymbolId),
     Expansion(Expansion),
+    Neon(Neon),
     Unknown,
 }
 
@@ -143,6 +145,7 @@ impl Intrinsic {
             "x86.sse2.lfence" => Barrier("lfence"),
             "x86.sse2.mfence" => Barrier("mfence"),
             "x86.sse.sfence" => Barrier("sfence"),
+            _ if name.starts_with("aarch64.") => Neon(self::Neon::named(name)?),
             "objc.retain.autorelease" => Arc(runtime::OBJC_RETAIN_AUTORELEASE),
             _ if name.starts_with("objc.") => Arc(runtime::find(&name.replace('.', "_"))?),
             _ => match name.strip_suffix(".with.overflow") {
@@ -271,6 +274,10 @@ impl Decoder<'_> {
                 let callee = self.function.add_assembly(assembly.into());
                 let site = CallSite::new(Signature::plain(&[], &[]).into(), Attributes::NO_UNWIND);
                 self.function.call(Opcode::Call, site, callee, &[])
+            }
+            Intrinsic::Neon(operation) => {
+                let arguments = self.arguments(call, call.arguments.len())?;
+                return self.neon(operation, &arguments, ty);
             }
             Intrinsic::Expansion(expansion) => return self.expand(expansion, call, ty),
             Intrinsic::Arc(_) | Intrinsic::Unknown => return Ok(Parts::new()),

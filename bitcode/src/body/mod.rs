@@ -9,6 +9,7 @@ mod control;
 mod expansions;
 mod intrinsics;
 mod memory;
+mod neon;
 mod processor;
 mod values;
 

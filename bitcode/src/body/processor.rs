@@ -119,7 +119,7 @@ impl Decoder<'_> {
         self.operation(Opcode::Select, ty, &[is_within, shifted, zero])
     }
 
-    fn with_constant(&mut self, opcode: Opcode, value: Value, bits: u64) -> Value {
+    pub(super) fn with_constant(&mut self, opcode: Opcode, value: Value, bits: u64) -> Value {
         let ty = self.function[value].ty;
         let constant = self.function.splat(ty, bits);
         self.operation(opcode, ty, &[value, constant])
@@ -129,7 +129,7 @@ impl Decoder<'_> {
         if self.function[value].ty == ty { value } else { self.operation(Opcode::Bitcast, ty, &[value]) }
     }
 
-    fn shuffle(&mut self, ty: Type, [first, second]: [Value; 2], source: impl Fn(u32) -> u32) -> Value {
+    pub(super) fn shuffle(&mut self, ty: Type, [first, second]: [Value; 2], source: impl Fn(u32) -> u32) -> Value {
         let lanes: Vec<u8> = (0..ty.lanes()).flat_map(|lane| source(lane).to_le_bytes()).collect();
         let mask = self.function.constant_from_bytes(ty.with_element(Type::I32), &lanes);
         self.operation(Opcode::Shuffle, ty, &[first, second, mask])

@@ -1,5 +1,6 @@
 //! Parameters, arguments and results of illegal types, which cross a call in the pieces that clang's code expects.
 
+use super::short_vectors::padded_type;
 use super::{Legalizer, Parts, is_legal, shape};
 use std::sync::Arc;
 use thinweld_ir::*;
@@ -75,6 +76,8 @@ impl Legalizer<'_> {
         } else if is_scalar_in_disguise(ty) {
             let lane = self.lanes(value)[0];
             self.take_apart(lane, flags, pieces);
+        } else if let Some(whole) = self.pad(value) {
+            pieces.push(whole);
         } else {
             for lanes in self.lanes(value).chunks(carrier.lanes() as usize) {
                 pieces.push(self.build_vector(carrier, lanes));
@@ -90,6 +93,8 @@ impl Legalizer<'_> {
         let own: Parts = pieces.take(carriers(ty).map_or(0, |carriers| carriers.1)).collect();
         if is_legal(ty) {
             own[0]
+        } else if padded_type(ty).is_some() {
+            self.shorten(own[0], ty)
         } else if ty.is_vector() {
             let lanes: Vec<Value> =
                 own.into_iter().flat_map(|piece| self.lanes(piece)).take(ty.lanes() as usize).collect();

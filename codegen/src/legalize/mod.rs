@@ -10,6 +10,7 @@ mod division;
 mod expand;
 mod integers;
 mod memory;
+mod short_vectors;
 mod vectors;
 
 use anyhow::{Result, bail};
@@ -29,6 +30,8 @@ struct Legalizer<'a> {
     parts: HashMap<Value, Parts>,
     /// For a vector of `i1` that a comparison made: a register whose lanes are all ones or all zeros.
     masks: HashMap<Value, Value>,
+    /// For a short vector: a register whose low lanes it is.
+    padded: HashMap<Value, Value>,
     /// Phis of illegal types, whose parts get their inputs last.
     split_phis: Vec<Value>,
     /// Per normal destination, the original and the rewritten invoke whose results must be put together there.
@@ -65,6 +68,7 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
         code: Vec::new(),
         parts: HashMap::new(),
         masks: HashMap::new(),
+        padded: HashMap::new(),
         split_phis: Vec::new(),
         pending_results: HashMap::new(),
         block: Block::ENTRY,
@@ -158,7 +162,7 @@ impl Legalizer<'_> {
         if let Some(parts) = self.parts.get(&value) {
             return parts.clone();
         }
-        if self.masks.contains_key(&value) {
+        if self.masks.contains_key(&value) || self.padded.contains_key(&value) {
             return self.lanes(value);
         }
         let (ty, count) = shape(self.ty(value));

@@ -16,8 +16,8 @@ impl Legalizer<'_> {
         (0..self.ty(vector).lanes()).map(|index| self.lane(vector, index)).collect()
     }
 
-    fn lane(&mut self, vector: Value, index: u32) -> Value {
-        let element = self.ty(vector).element();
+    pub(super) fn lane(&mut self, vector: Value, index: u32) -> Value {
+        let (element, vector) = (self.ty(vector).element(), self.padded.get(&vector).copied().unwrap_or(vector));
         if let Some(&mask) = self.masks.get(&vector) {
             let lane = self.lane(mask, index);
             return self.cast(Truncate, lane, element);
@@ -53,7 +53,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn lower_vector(&mut self, value: Value) -> Option<Value> {
-        if let Some(result) = self.lower_with_masks(value) {
+        if let Some(result) = self.lower_with_masks(value).or_else(|| self.lower_short_vector(value)) {
             return Some(result);
         }
         let instruction = self.function[value];
@@ -206,7 +206,7 @@ impl Legalizer<'_> {
     }
 
     /// Emits the instruction if the target has it.
-    fn try_emit(&mut self, instruction: Instruction) -> Option<Value> {
+    pub(super) fn try_emit(&mut self, instruction: Instruction) -> Option<Value> {
         let value = self.function.create(instruction);
         (self.supports)(self.function, value).then(|| self.code.push(value)).map(|()| value)
     }
