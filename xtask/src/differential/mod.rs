@@ -58,7 +58,7 @@ struct Campaign<'a> {
     suite: &'a Suite,
     architecture: Architecture,
     linker: &'a Linker,
-    options: &'a Options,
+    arguments: &'a [String],
 }
 
 impl Campaign<'_> {
@@ -73,7 +73,7 @@ impl Campaign<'_> {
         for level in ["--lto-O0", "--lto-O2"] {
             let mut link = self.linker.checked_command(self.architecture);
             link.current_dir(folder).args(objects).args([level, "--threads=1", "-lSystem", "-o", "program"]);
-            link.args(&self.options.arguments);
+            link.args(self.arguments);
             let mut run = run_command(self.architecture, folder, "program");
             fs::write(folder.join("repeat.sh"), format!("{link:?} &&\n{run:?}\n"))?;
             let linked = link.capture()?;
@@ -94,47 +94,78 @@ impl Campaign<'_> {
         Ok(None)
     }
 
-    /// Gives the first of `seeds` that fails, after leaving the smallest failing form of it in its folder.
-    fn check(&self, seeds: Range<u64>) -> Result<Option<u64>> {
-        let scratch = self.folder(seeds.start).with_extension("batch");
-        let fails = |seeds: Range<u64>, size| self.find_problem(&scratch, seeds, size).map(|problem| problem.is_some());
-        let full_size = self.suite.full_size;
-        let Some(whole_problem) = self.find_problem(&scratch, seeds.clone(), full_size)? else {
-            fs::remove_dir_all(&scratch)?;
-            return Ok(None);
-        };
-        let mut suspects = seeds.clone();
-        while suspects.end - suspects.start > 1 {
-            let middle = suspects.start.midpoint(suspects.end);
-            if fails(suspects.start..middle, full_size)? { suspects.end = middle } else { suspects.start = middle }
+    /// Finds by bisection the first of `seeds` that fails, and gives it with the problem of the whole program.
+    fn first_failure(&self, scratch: &Path, mut seeds: Range<u64>) -> Result<Option<(u64, String)>> {
+        let size = self.suite.full_size;
+        let Some(problem) = self.find_problem(scratch, seeds.clone(), size)? else { return Ok(None) };
+        while seeds.end - seeds.start > 1 {
+            let middle = seeds.start.midpoint(seeds.end);
+            let fails = self.find_problem(scratch, seeds.start..middle, size)?.is_some();
+            if fails { seeds.end = middle } else { seeds.start = middle }
         }
-        let (mut smallest, mut size) = (0, full_size);
+        Ok(Some((seeds.start, problem)))
+    }
+
+    /// Leaves a small failing form of `seed` in its folder, and says what is wrong with it.
+    fn report(&self, seed: u64, problem_of_program: &str) -> Result<()> {
+        let folder = self.folder(seed);
+        let (mut smallest, mut size) = (0, self.suite.full_size);
         while smallest < size {
             let middle = smallest.midpoint(size);
-            if fails(suspects.clone(), middle)? { size = middle } else { smallest = middle + 1 }
+            let fails = self.find_problem(&folder, seed..seed + 1, middle)?.is_some();
+            if fails { size = middle } else { smallest = middle + 1 }
         }
-        fs::remove_dir_all(&scratch)?;
-
-        let (seed, folder) = (suspects.start, self.folder(suspects.start));
-        let problem = self.find_problem(&folder, suspects, size)?;
-        let problem = problem.unwrap_or_else(|| format!("only among the seeds {seeds:?}: {whole_problem}"));
+        let problem = self.find_problem(&folder, seed..seed + 1, size)?;
+        let problem = problem.unwrap_or_else(|| format!("only together with other seeds: {problem_of_program}"));
         println!("seed {seed}, cut to size {size}: {}", problem.trim_end().chars().take(600).collect::<String>());
-        fs::write(folder.join("problem.txt"), problem)?;
-        Ok(Some(seed))
+        Ok(fs::write(folder.join("problem.txt"), problem)?)
+    }
+
+    /// Checks `seeds` up to the first that fails.
+    fn check(&self, mut seeds: Range<u64>) -> Result<Outcome> {
+        let scratch = self.folder(seeds.start).with_extension("scratch");
+        let peer = Campaign { linker: &Linker::Lld, arguments: &[], ..*self };
+        let mut outcome = Outcome::default();
+        while !seeds.is_empty()
+            && let Some((seed, problem)) = self.first_failure(&scratch, seeds.clone())?
+        {
+            if peer.find_problem(&scratch, seed..seed + 1, self.suite.full_size)?.is_none() {
+                self.report(seed, &problem)?;
+                outcome.failed = Some(seed);
+                break;
+            }
+            outcome.set_aside.push(seed);
+            seeds.start = seed + 1;
+        }
+        fs::remove_dir_all(scratch)?;
+        Ok(outcome)
     }
 }
 
+#[derive(Default)]
+struct Outcome {
+    failed: Option<u64>,
+    /// Seeds that also fail with lld. LLVM has faults of its own, and then nothing says which result is right.
+    set_aside: Vec<u64>,
+}
+
 pub fn run(suite: &Suite, architecture: Architecture, linker: &Linker, options: &Options) -> Result<()> {
-    let campaign = Campaign { suite, architecture, linker, options };
+    let campaign = Campaign { suite, architecture, linker, arguments: &options.arguments };
     let (name, end) = (suite.name, options.start.saturating_add(options.count));
     let starts: Vec<u64> = (options.start..end).step_by(suite.seeds_per_program as usize).collect();
     let check = |&start: &u64| campaign.check(start..end.min(start.saturating_add(suite.seeds_per_program)));
-    let failed: Vec<u64> =
-        starts.par_iter().with_max_len(1).filter_map(|start| check(start).transpose()).collect::<Result<_>>()?;
+    let outcomes: Vec<Outcome> = starts.par_iter().with_max_len(1).map(check).collect::<Result<_>>()?;
+    let failed: Vec<u64> = outcomes.iter().filter_map(|outcome| outcome.failed).collect();
+    let set_aside: Vec<u64> = outcomes.into_iter().flat_map(|outcome| outcome.set_aside).collect();
+    if !set_aside.is_empty() {
+        println!("{name}: seeds {set_aside:?} are set aside, because lld also differs from clang on them");
+    }
     ensure!(
         failed.is_empty(),
         "seeds {failed:?} failed, each the first in its program; their files are in target/{name}/{architecture}"
     );
-    println!("{name}: {} seeds agree with clang on {architecture}", options.count);
+    // More than a few would mean that the test itself is broken.
+    ensure!(set_aside.len() as u64 <= options.count / 100, "too many seeds are set aside");
+    println!("{name}: {} seeds agree with clang on {architecture}", options.count - set_aside.len() as u64);
     Ok(())
 }

@@ -25,6 +25,7 @@ const INTEGERS: &[&str] = &["int32_t", "uint32_t", "int64_t", "uint64_t", "Point
 const FLOATS: &[&str] = &["float", "double", "float", "double", "LongDouble"];
 const VECTORS: &[&str] =
     &["Chars8", "Shorts4", "Ints2", "Floats2", "Chars16", "Ints4", "Longs2", "Floats4", "Doubles2"];
+const WIDE_VECTORS: &[&str] = VECTORS.split_at(4).1;
 const COMPLEX: &[&str] = &["ComplexFloat", "ComplexDouble"];
 
 struct Type {
@@ -130,6 +131,11 @@ impl Generator {
                 if self.random.u32(..4) < favour { Type::scalar(self.pick(favourite)) } else { self.any_type() };
             if index >= named && (ty.is_small() || ty.name == "float") {
                 ty = Type::scalar(if ty.is_small() { "int32_t" } else { "double" });
+            }
+            // On arm64, clang 22 passes such an aggregate less aligned than its own `va_arg` expects.
+            let is_wide = |(path, leaf): &(String, &str)| !path.is_empty() && WIDE_VECTORS.contains(leaf);
+            if index >= named && ty.leaves.iter().all(is_wide) {
+                ty = Type::scalar(ty.leaves[0].1);
             }
             let field = format!("in->a{index}");
             let is_number = ![VECTORS, COMPLEX, &["Pointer"]].concat().contains(&ty.leaves[0].1);

@@ -160,7 +160,9 @@ impl Builder {
             }
             5 => {
                 let addend = self.operand(ty);
-                self.intrinsic(ty, "fma", &[left, &right, &addend])
+                let result = self.intrinsic(ty, "fma", &[left, &right, &addend]);
+                // On arm64, LLVM 22 fuses a negation into this and loses the sign of a zero.
+                self.with_constant("fadd", &result, "0.0")
             }
             _ => {
                 let operation = self.pick(&["fadd", "fadd", "fsub", "fsub", "fmul", "fmul", "fdiv", "fdiv", "frem"]);
