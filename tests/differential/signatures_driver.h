@@ -32,8 +32,9 @@ extern const Signature *const signatures[];
 void *sent, *received;
 int noise = 0x5a3c0000;
 
+static uint64_t state;
+
 static void fill(uint8_t *bytes, size_t size) {
-  static uint64_t state;
   for (size_t index = 0; index < size; index++) bytes[index] = (state = state * 6364136223846793005u + 1) >> 56;
 }
 
@@ -66,7 +67,9 @@ static void check(const Signature *signature, int direction) {
 
 int main(void) {
   int count = 0;
-  for (; signatures[count]; count++)
-    for (int round = 0; round < 8; round++) check(signatures[count], round % 2);
+  for (; signatures[count]; count++) {
+    state = signatures[count]->seed;
+    for (int round = 0; round < 32; round++) check(signatures[count], round % 2);
+  }
   printf("checked %d\n", count);
 }

@@ -22,6 +22,9 @@ pub struct Options {
     /// How many seeds to check
     #[arg(long, default_value_t = 1000)]
     count: u64,
+    /// Go on after the first failing seed of each program
+    #[arg(long)]
+    keep_going: bool,
     /// More arguments for the linker
     #[arg(last = true)]
     arguments: Vec<String>,
@@ -29,7 +32,7 @@ pub struct Options {
 
 impl Options {
     pub fn quick() -> Self {
-        Self { start: 1, count: 200, arguments: Vec::new() }
+        Self { start: 1, count: 200, keep_going: false, arguments: Vec::new() }
     }
 }
 
@@ -121,8 +124,8 @@ impl Campaign<'_> {
         Ok(fs::write(folder.join("problem.txt"), problem)?)
     }
 
-    /// Checks `seeds` up to the first that fails.
-    fn check(&self, mut seeds: Range<u64>) -> Result<Outcome> {
+    /// Checks `seeds` up to the first that fails, unless told to keep going.
+    fn check(&self, mut seeds: Range<u64>, keeps_going: bool) -> Result<Outcome> {
         let scratch = self.folder(seeds.start).with_extension("scratch");
         let peer = Campaign { linker: &Linker::Lld, arguments: &[], ..*self };
         let mut outcome = Outcome::default();
@@ -131,10 +134,13 @@ impl Campaign<'_> {
         {
             if peer.find_problem(&scratch, seed..seed + 1, self.suite.full_size)?.is_none() {
                 self.report(seed, &problem)?;
-                outcome.failed = Some(seed);
-                break;
+                outcome.failed.push(seed);
+                if !keeps_going {
+                    break;
+                }
+            } else {
+                outcome.set_aside.push(seed);
             }
-            outcome.set_aside.push(seed);
             seeds.start = seed + 1;
         }
         fs::remove_dir_all(scratch)?;
@@ -144,7 +150,7 @@ impl Campaign<'_> {
 
 #[derive(Default)]
 struct Outcome {
-    failed: Option<u64>,
+    failed: Vec<u64>,
     /// Seeds that also fail with lld. LLVM has faults of its own, and then nothing says which result is right.
     set_aside: Vec<u64>,
 }
@@ -153,17 +159,16 @@ pub fn run(suite: &Suite, architecture: Architecture, linker: &Linker, options: 
     let campaign = Campaign { suite, architecture, linker, arguments: &options.arguments };
     let (name, end) = (suite.name, options.start.saturating_add(options.count));
     let starts: Vec<u64> = (options.start..end).step_by(suite.seeds_per_program as usize).collect();
-    let check = |&start: &u64| campaign.check(start..end.min(start.saturating_add(suite.seeds_per_program)));
+    let check = |&start: &u64| {
+        campaign.check(start..end.min(start.saturating_add(suite.seeds_per_program)), options.keep_going)
+    };
     let outcomes: Vec<Outcome> = starts.par_iter().with_max_len(1).map(check).collect::<Result<_>>()?;
-    let failed: Vec<u64> = outcomes.iter().filter_map(|outcome| outcome.failed).collect();
+    let failed: Vec<u64> = outcomes.iter().flat_map(|outcome| outcome.failed.clone()).collect();
     let set_aside: Vec<u64> = outcomes.into_iter().flat_map(|outcome| outcome.set_aside).collect();
     if !set_aside.is_empty() {
         println!("{name}: seeds {set_aside:?} are set aside, because lld also differs from clang on them");
     }
-    ensure!(
-        failed.is_empty(),
-        "seeds {failed:?} failed, each the first in its program; their files are in target/{name}/{architecture}"
-    );
+    ensure!(failed.is_empty(), "seeds {failed:?} failed; their files are in target/{name}/{architecture}");
     // More than a few would mean that the test itself is broken.
     ensure!(set_aside.len() as u64 <= options.count / 100, "too many seeds are set aside");
     println!("{name}: {} seeds agree with clang on {architecture}", options.count - set_aside.len() as u64);
