@@ -52,7 +52,10 @@ static void make_valid(const Leaf *leaf, uint8_t *bytes) {
   memset(bytes + leaf->own_size, is_negative ? 0xff : 0, leaf->size - leaf->own_size);
 }
 
-static void check(const Signature *signature, int direction) {
+[[gnu::noinline]] static void check(const Signature *signature, int round) {
+  // Arguments that are aligned to 32 bytes must arrive whichever way the stack happens to be.
+  *(volatile char *)__builtin_alloca(16 + round / 2 % 2 * 16) = 0;
+  int direction = round % 2;
   size_t size = __builtin_align_up(signature->frame_size + 1, 64);
   uint8_t *before = sent = aligned_alloc(64, size), *after = received = aligned_alloc(64, size);
   fill(before, size), fill(after, size);
@@ -69,7 +72,7 @@ int main(void) {
   int count = 0;
   for (; signatures[count]; count++) {
     state = signatures[count]->seed;
-    for (int round = 0; round < 32; round++) check(signatures[count], round % 2);
+    for (int round = 0; round < 32; round++) check(signatures[count], round);
   }
   printf("checked %d\n", count);
 }
