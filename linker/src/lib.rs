@@ -1,1 +1,42 @@
-//! A Mach-O linker with its own ThinLTO compiler.
+//! A Mach-O linker with its own ThinLTO compiler. [`link`] reads as the whole link.
+
+mod diagnostics;
+mod driver;
+mod indirections;
+mod input;
+mod layout;
+mod literals;
+mod lto;
+pub mod options;
+mod output_file;
+mod program;
+mod resolve;
+mod statistics;
+mod strip;
+mod unwind;
+mod write;
+
+use anyhow::Result;
+pub use diagnostics::exit_code;
+pub use driver::run;
+
+fn link(config: &options::Config) -> Result<()> {
+    let storage = input::Storage::default();
+    let mut resolver = resolve::Resolver::new(config, &storage);
+    resolver.load_command_line()?;
+    resolver.resolve()?;
+    let compiled = lto::compile(&mut resolver)?;
+    let program = program::Program::new(resolver.finish())?;
+
+    let mut live = strip::find_live_atoms(&program);
+    let unwind = unwind::Plan::new(&program, &mut live)?;
+    let indirections = indirections::scan(&program, &live, &unwind)?;
+    let layout = layout::lay_out(&program, &live, &indirections, &unwind)?;
+    let parts = write::build_image(&program, &indirections, &layout)?;
+    output_file::replace(&config.options.output, &parts)?;
+
+    if config.options.print_stats {
+        statistics::print(&program, &live, &compiled, &parts);
+    }
+    Ok(())
+}

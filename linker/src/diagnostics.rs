@@ -1,0 +1,55 @@
+//! Messages to the user.
+
+use crate::options::Options;
+use anyhow::{Result, ensure};
+use std::process::ExitCode;
+
+/// How many symbols one error lists, and how many places for each.
+const SYMBOL_LIMIT: usize = 20;
+const PLACE_LIMIT: usize = 3;
+
+/// Reports a program's error, if any, and gives its exit status.
+pub fn exit_code(program: &str, result: Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    eprintln!("{program}: error: {error:#}");
+    ExitCode::FAILURE
+}
+
+impl Options {
+    pub(crate) fn warn(&self, message: &str) -> Result<()> {
+        if !self.no_warnings {
+            ensure!(!self.fatal_warnings, "{message} (an error because of -fatal_warnings)");
+            eprintln!("thinweld: warning: {message}");
+        }
+        Ok(())
+    }
+
+    /// A symbol as its source spells it, if that is C++ or Rust.
+    pub(crate) fn show(&self, name: &[u8]) -> String {
+        let demangle = |mangled: &str| {
+            let rust = rustc_demangle::try_demangle(mangled).ok().map(|name| format!("{name:#}"));
+            rust.or_else(|| cpp_demangle::Symbol::new(mangled).ok()?.demangle().ok())
+        };
+        let name = String::from_utf8_lossy(name);
+        let is_mangled = name.starts_with("__Z") || name.starts_with("__R");
+        (is_mangled && !self.no_demangle).then(|| demangle(&name[1..])).flatten().unwrap_or_else(|| name.into_owned())
+    }
+
+    /// Lists symbols that have the same `problem`, each with the places concerned.
+    pub(crate) fn list_symbols<'a>(
+        &self,
+        problem: &str,
+        mut symbols: impl ExactSizeIterator<Item = (&'a [u8], impl Iterator<Item = String>)>,
+    ) -> String {
+        let mut lines = Vec::new();
+        for (name, mut places) in symbols.by_ref().take(SYMBOL_LIMIT) {
+            lines.push(format!("{problem} symbol: {}", self.show(name)));
+            lines.extend(places.by_ref().take(PLACE_LIMIT).map(|place| format!(">>> {place}")));
+            lines.extend(places.next().map(|_| ">>> and elsewhere".to_owned()));
+        }
+        if symbols.len() > 0 {
+            lines.push(format!("and {} more {problem} symbols", symbols.len()));
+        }
+        lines.join("\n")
+    }
+}

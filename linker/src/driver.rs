@@ -1,0 +1,54 @@
+//! What surrounds a link: queries, the thread pool and tracing.
+
+use crate::options::{self, Config, Options};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use tracing_subscriber::layer::SubscriberExt;
+
+/// Does what the command line asks.
+pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    let options = Options::parse(arguments)?;
+    if options.help {
+        return Ok(std::io::stdout().write_all(options::help().as_bytes())?);
+    }
+    if let Some(folder) = &options.install_links {
+        return install_links(folder).with_context(|| format!("cannot make links in {}", folder.display()));
+    }
+    if options.print_version {
+        eprintln!("thinweld {}", env!("CARGO_PKG_VERSION"));
+        if options.inputs.is_empty() {
+            return Ok(());
+        }
+    }
+    let config = Config::new(options)?;
+    let _trace = config.options.time_trace.then(|| start_trace(&config.options)).transpose()?;
+    // Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(config.options.threads.unwrap_or(0));
+    pool.stack_size(8 << 20).use_current_thread().build_global()?;
+    tracing::info_span!("link").in_scope(|| crate::link(&config))
+}
+
+fn start_trace(options: &Options) -> Result<tracing_chrome::FlushGuard> {
+    let path = options.time_trace_path.clone().unwrap_or_else(|| options.output.with_added_extension("time-trace"));
+    let file = std::fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let builder = tracing_chrome::ChromeLayerBuilder::new().include_args(true).include_locations(false);
+    let (layer, guard) = builder.writer(file).build();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?;
+    Ok(guard)
+}
+
+/// clang's `-fuse-ld=thinweld` looks for the first name, and Xcode for the second.
+fn install_links(folder: &Path) -> Result<()> {
+    let program = std::env::current_exe()?;
+    std::fs::create_dir_all(folder)?;
+    for name in ["ld64.thinweld", "ld.thinweld"] {
+        let link = folder.join(name);
+        if link.is_symlink() {
+            std::fs::remove_file(&link)?;
+        }
+        std::os::unix::fs::symlink(&program, &link).context(name)?;
+    }
+    Ok(())
+}

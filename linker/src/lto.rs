@@ -1,0 +1,155 @@
+//! The linker's side of LTO: tells the compiler what resolution decided, and resolves again with its objects.
+
+use crate::input::{self, Contents, first_error};
+use crate::output_file;
+use crate::resolve::Resolver;
+use crate::resolve::symbols::{Definition, FileId, Reference, Visibility};
+use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
+use std::path::Path;
+use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
+use thinweld_macho::{Name, Target, abi};
+
+pub fn architecture(target: &Target) -> lto::Architecture {
+    match target.architecture.properties().cpu_type {
+        abi::CPU_TYPE_ARM64 => lto::Architecture::Arm64,
+        _ => lto::Architecture::X86_64,
+    }
+}
+
+/// Replaces every bitcode file of the link with a native object.
+pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
+    if bitcode_files(resolver).is_empty() {
+        return Ok(Statistics::default());
+    }
+    keep_runtime_functions(resolver)?;
+    resolver.choose_exports();
+    hide_private_weak_definitions(resolver);
+
+    let config = resolver.config;
+    let (files, inputs): (Vec<FileId>, Vec<lto::Input>) = (bitcode_files(resolver).into_iter())
+        .map(|(id, file)| (id, lto::Input { file, resolutions: resolutions(resolver, id, file) }))
+        .unzip();
+    let options = lto::Options {
+        architecture: architecture(&config.target),
+        level: config.options.lto_level.unwrap_or(2),
+        jobs: config.options.lto_jobs,
+        verify: config.options.lto_verify,
+        bisect: config.options.lto_bisect.clone(),
+        build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
+    };
+    let output = tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options))?;
+    for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
+        eprintln!("thinweld: note: {note}");
+    }
+    if let Some(folder) = &config.options.lto_object_path {
+        save_objects(folder, config.target.architecture.properties().name, &output.objects)?;
+    }
+    resolve_again(resolver, &files, output.objects)?;
+    Ok(output.statistics)
+}
+
+/// In the order of the command line.
+fn bitcode_files<'link, 'data>(resolver: &'link Resolver<'data>) -> Vec<(FileId, &'link BitcodeFile<'data>)> {
+    let files = resolver.files.iter().filter_map(|(id, file)| match &*file.contents {
+        Contents::Bitcode(bitcode) => Some((id, bitcode)),
+        Contents::Native(_) => None,
+    });
+    let mut files: Vec<_> = files.collect();
+    files.sort_by_key(|&(id, _)| resolver.files[id].position);
+    files
+}
+
+/// Code generation adds calls that no symbol table lists. Bitcode that defines one must be compiled with the rest,
+/// and must keep the definition; stripping removes it later if no call appeared.
+fn keep_runtime_functions(resolver: &mut Resolver) -> Result<()> {
+    let names = || lto::RUNTIME_SYMBOLS.iter().map(|name| Name::new(name.as_bytes()));
+    loop {
+        let file_count = resolver.files.len();
+        for name in names() {
+            if resolver.is_lazy_bitcode(name) {
+                let id = resolver.symbols.intern(name);
+                resolver.refer(id, Reference::Strong);
+            }
+        }
+        resolver.resolve()?;
+        if resolver.files.len() == file_count {
+            break;
+        }
+    }
+    for name in names() {
+        if let Some(id) = resolver.symbols.find(name) {
+            resolver.symbols.all[id].in_native_code = true;
+        }
+    }
+    Ok(())
+}
+
+/// A weak definition that only bitcode uses belongs to LTO. Hiding it keeps the loader from replacing it, so code can
+/// address it directly.
+fn hide_private_weak_definitions(resolver: &mut Resolver) {
+    let mut is_used = vec![false; resolver.symbols.all.len()];
+    for (id, bitcode) in bitcode_files(resolver) {
+        for (symbol, global) in bitcode.symbols.iter().zip(&resolver.files[id].globals) {
+            is_used[global.unwrap().as_u32() as usize] |= symbol.used;
+        }
+    }
+    for (symbol, is_used) in resolver.symbols.all.values_mut().zip(is_used) {
+        symbol.in_native_code |= is_used;
+        if symbol.is_weak && !symbol.is_root && !symbol.in_native_code {
+            (symbol.visibility, symbol.is_exported) = (Visibility::Hidden, false);
+        }
+    }
+}
+
+fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<Resolution> {
+    let resolve = |index: usize| {
+        let symbol = &resolver.symbols.all[resolver.files[file].globals[index].unwrap()];
+        Resolution {
+            prevailing: symbol.definition == Definition::File { file, index: index as u32 },
+            visible_outside: symbol.is_root || symbol.in_native_code,
+            final_in_image: symbol.is_in_image() && !symbol.is_replaceable(resolver.config),
+        }
+    };
+    (0..bitcode.symbols.len()).map(resolve).collect()
+}
+
+fn save_objects(folder: &Path, architecture: &str, objects: &[Vec<u8>]) -> Result<()> {
+    let create = || {
+        // clang makes an empty temporary file of this name when it expects a single object.
+        if folder.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0) {
+            std::fs::remove_file(folder)?;
+        }
+        std::fs::create_dir_all(folder)
+    };
+    create().with_context(|| format!("-object_path_lto: cannot make the folder {}", folder.display()))?;
+    let save = |(index, object): (usize, &Vec<u8>)| {
+        let path = folder.join(format!("{index}.{architecture}.thinlto.o"));
+        output_file::replace_with_mode(&path, std::slice::from_ref(object), 0o666)
+    };
+    first_error(objects.par_iter().enumerate().map(save)).map(drop)
+}
+
+#[tracing::instrument(name = "resolve again", skip_all)]
+fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<Vec<u8>>) -> Result<()> {
+    let parse = |(&file, object): (&FileId, Vec<u8>)| {
+        let name = format!("the object compiled from {}", resolver.files[file].name);
+        input::parse_object(resolver.config, &name, resolver.storage.keep(object))?.context(name + " is not Mach-O")
+    };
+    let objects = first_error(files.par_iter().zip(objects).map(parse))?;
+    for symbol in resolver.symbols.all.values_mut() {
+        if let Definition::File { file, .. } = symbol.definition
+            && matches!(*resolver.files[file].contents, Contents::Bitcode(_))
+        {
+            symbol.definition = Definition::Compiling;
+        }
+    }
+    for (&file, object) in files.iter().zip(objects) {
+        resolver.replace_bitcode(file, object);
+    }
+    resolver.resolve()?;
+    if let Some((_, late)) = bitcode_files(resolver).first() {
+        bail!("{}: compiled code calls this bitcode, but LTO has already run; load it with -force_load", late.name);
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! `thinweld`: the linker, with ld64's command line.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    thinweld::exit_code("thinweld", thinweld::run(std::env::args_os().skip(1)))
+}

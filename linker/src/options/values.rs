@@ -1,0 +1,131 @@
+//! Checks and stores the values of options.
+
+use super::parse::read_lines;
+use super::{Mode, Options, Source, UndefinedSymbols};
+use anyhow::{Context, Result, bail, ensure};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use thinweld_macho::Platform;
+use thinweld_macho::architecture::{Architecture, SUPPORTED};
+
+pub fn ignore(_: &mut Options, _: &[String]) -> Result<()> {
+    Ok(())
+}
+
+pub fn set<T>(field: &mut T, value: T) -> Result<()> {
+    *field = value;
+    Ok(())
+}
+
+pub fn push<T>(list: &mut Vec<T>, value: T) -> Result<()> {
+    list.push(value);
+    Ok(())
+}
+
+pub fn file(options: &mut Options, path: &str, mode: Mode) -> Result<()> {
+    options.add(Source::Path(path.into()), mode);
+    Ok(())
+}
+
+pub fn library(options: &mut Options, name: &str, mode: Mode) -> Result<()> {
+    options.add(Source::Library(name.into()), mode);
+    Ok(())
+}
+
+pub fn framework(options: &mut Options, name: &str, mode: Mode) -> Result<()> {
+    options.add(Source::Framework(name.into()), mode);
+    Ok(())
+}
+
+pub fn file_list(options: &mut Options, values: &[String]) -> Result<()> {
+    let with_folder = values[0].rsplit_once(',').filter(|_| !Path::new(&values[0]).exists());
+    let (list, folder) = with_folder.unwrap_or((&values[0], ""));
+    read_lines(list)?.iter().for_each(|line| options.add(Source::Path(Path::new(folder).join(line)), Mode::Plain));
+    Ok(())
+}
+
+pub fn read_patterns(patterns: &mut Vec<String>, path: &str) -> Result<()> {
+    let lines = read_lines(path)?;
+    let entries = lines.iter().filter_map(|line| line.split('#').next()).map(str::trim_end);
+    patterns.extend(entries.filter(|entry| !entry.is_empty()).map(str::to_owned));
+    Ok(())
+}
+
+pub fn rpath(options: &mut Options, values: &[String]) -> Result<()> {
+    options.rpaths.insert(values[0].clone());
+    Ok(())
+}
+
+pub fn processor(name: &str) -> Result<&'static dyn Architecture> {
+    let found = SUPPORTED.iter().find(|architecture| architecture.properties().name == name);
+    found.copied().with_context(|| format!("linking for {name} is not supported"))
+}
+
+pub fn platform_version(options: &mut Options, values: &[String]) -> Result<()> {
+    let platform = Platform::from_name(&values[0]).with_context(|| format!("unknown platform '{}'", values[0]))?;
+    options.platform = Some((platform, values[1].parse()?));
+    set(&mut options.sdk_version, Some(values[2].parse()?))
+}
+
+pub fn undefined(options: &mut Options, values: &[String]) -> Result<()> {
+    options.undefined = match values[0].as_str() {
+        "error" => UndefinedSymbols::Error,
+        "warning" => UndefinedSymbols::Warning,
+        "suppress" | "dynamic_lookup" => UndefinedSymbols::DynamicLookup,
+        other => bail!("'{other}' is not error, warning, suppress or dynamic_lookup"),
+    };
+    Ok(())
+}
+
+pub fn hexadecimal(text: &str) -> Result<u32> {
+    let number = u32::from_str_radix(text.to_lowercase().trim_start_matches("0x"), 16);
+    number.ok().with_context(|| format!("'{text}' is not a hexadecimal number of 32 bits"))
+}
+
+pub fn alignment(text: &str) -> Result<u8> {
+    let value = hexadecimal(text)?;
+    ensure!(value.is_power_of_two(), "{value:#x} is not a power of two");
+    Ok(value.ilog2() as u8)
+}
+
+pub fn short_name(name: &str) -> Result<String> {
+    ensure!(name.len() <= 16, "'{name}' is longer than 16 bytes");
+    Ok(name.to_owned())
+}
+
+pub fn jobs(text: &str) -> Result<Option<usize>> {
+    let count: NonZeroUsize = match text {
+        "all" => std::thread::available_parallelism()?,
+        _ => text.parse().ok().with_context(|| format!("'{text}' is not a positive number"))?,
+    };
+    Ok(Some(count.get()))
+}
+
+pub fn llvm_option(options: &mut Options, values: &[String]) -> Result<()> {
+    match values[0].strip_prefix("-threads=") {
+        // To LLVM, zero means the default.
+        Some("0") | None => Ok(()),
+        Some(count) => set(&mut options.lto_jobs, jobs(count)?),
+    }
+}
+
+pub fn lto_level(options: &mut Options, values: &[String]) -> Result<()> {
+    let level = values[0].parse().ok().filter(|&level| level <= 3);
+    set(&mut options.lto_level, Some(level.with_context(|| format!("level '{}' is not 0, 1, 2 or 3", values[0]))?))
+}
+
+pub fn lto_backend(_: &mut Options, values: &[String]) -> Result<()> {
+    ensure!(values[0] == "native", "unknown back end '{}'; the only one is 'native'", values[0]);
+    Ok(())
+}
+
+pub fn lto_bisect(options: &mut Options, values: &[String]) -> Result<()> {
+    let bits = &values[0];
+    ensure!(bits.len() <= 64 && bits.chars().all(|c| "01".contains(c)), "'{bits}' is not up to 64 binary digits");
+    set(&mut options.lto_bisect, Some(bits.clone()))
+}
+
+pub fn time_trace_file(options: &mut Options, values: &[String]) -> Result<()> {
+    options.time_trace = true;
+    set(&mut options.time_trace_path, Some(values[0].clone().into()))
+}

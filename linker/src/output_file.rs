@@ -1,0 +1,31 @@
+//! Puts a finished file in place.
+
+use anyhow::{Context, Result};
+use std::fs::{File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Writes a new file and renames it over `path`. A failure leaves the old one whole, and the kernel, which remembers
+/// signatures by inode, never sees a file change under it.
+#[tracing::instrument(name = "write file", skip_all)]
+pub fn replace(path: &Path, parts: &[Vec<u8>]) -> Result<()> {
+    replace_with_mode(path, parts, 0o777)
+}
+
+pub fn replace_with_mode(path: &Path, parts: &[Vec<u8>], mode: u32) -> Result<()> {
+    let write_to = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
+    let write = || {
+        // A device such as /dev/null must not be replaced.
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return write_to(&File::options().write(true).open(path)?);
+        }
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".thinweld").permissions(Permissions::from_mode(mode));
+        let temporary = builder.tempfile_in(path.parent().unwrap_or(path))?;
+        write_to(temporary.as_file())?;
+        temporary.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

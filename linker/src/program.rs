@@ -1,0 +1,268 @@
+//! The result of resolution in the form that later phases read: every atom has one dense id, every symbol one value.
+
+use crate::input::Contents;
+use crate::input::dylibs::{Dylibs, Import};
+use crate::options::Config;
+use crate::resolve::Resolver;
+use crate::resolve::symbols::{Definition, Symbol, SymbolId};
+use anyhow::{Context, Result, bail, ensure};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use thinweld_macho::library::Export;
+use thinweld_macho::object_file::{Atom, Object, Place, RelocationTarget, Section, SymbolKind};
+use thinweld_macho::{SectionName, abi};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AtomId(pub u32);
+entity_impl!(AtomId);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Value {
+    Undefined,
+    Atom(AtomId, u64),
+    Absolute(u64),
+    Header,
+    Import(Import),
+}
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Referent {
+    Global(SymbolId),
+    Local(Value),
+}
+
+/// An object that is part of the image.
+pub struct Unit<'data> {
+    pub name: String,
+    pub object: Object<'data>,
+    pub globals: Vec<PackedOption<SymbolId>>,
+    first_atom: u32,
+}
+
+pub struct Program<'data> {
+    pub config: &'data Config,
+    /// In the order of the command line, then the linker's own.
+    pub units: Vec<Unit<'data>>,
+    pub symbols: PrimaryMap<SymbolId, Symbol<'data>>,
+    pub values: PrimaryMap<SymbolId, Value>,
+    pub dylibs: Dylibs,
+    pub required: Vec<(SymbolId, &'static str)>,
+    pub entry: Option<SymbolId>,
+    /// The function that binds lazily, and the word in which it keeps its state.
+    pub lazy_binding: Option<(SymbolId, AtomId)>,
+    pub auto_link_failures: Vec<String>,
+    unit_of_atom: PrimaryMap<AtomId, u32>,
+}
+
+impl<'data> Unit<'data> {
+    pub fn atom_id(&self, index: u32) -> AtomId {
+        AtomId(self.first_atom + index)
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &Atom)> {
+        (self.first_atom..).map(AtomId).zip(&self.object.atoms)
+    }
+
+    pub fn value_at(&self, place: Place) -> Value {
+        Value::Atom(self.atom_id(place.atom), place.offset)
+    }
+
+    /// The value of an entry of this object's symbol table, whatever resolution made of its name.
+    pub fn own_value(&self, index: u32) -> Value {
+        match self.object.symbols[index as usize].kind {
+            SymbolKind::Defined(place) => self.value_at(place),
+            SymbolKind::Absolute(address) => Value::Absolute(address),
+            _ => Value::Undefined,
+        }
+    }
+
+    #[inline]
+    pub fn referent(&self, target: RelocationTarget) -> Referent {
+        match target {
+            RelocationTarget::Atom(index) => Referent::Local(Value::Atom(self.atom_id(index), 0)),
+            RelocationTarget::Symbol(index) => match self.globals[index as usize].expand() {
+                Some(id) => Referent::Global(id),
+                None => Referent::Local(self.own_value(index)),
+            },
+        }
+    }
+}
+
+impl<'data> Program<'data> {
+    #[tracing::instrument(name = "number atoms", skip_all)]
+    pub fn new(mut resolver: Resolver<'data>) -> Result<Self> {
+        let mut files: Vec<_> = std::mem::take(&mut resolver.files).into_iter().collect();
+        files.sort_by_key(|(_, file)| file.position);
+        let mut unit_of_file = SecondaryMap::new();
+        let mut units = Vec::with_capacity(files.len() + 1);
+        let mut first_atom = 0;
+        for (id, file) in files {
+            let Contents::Native(object) = *file.contents else { bail!("{}: the bitcode was not compiled", file.name) };
+            unit_of_file[id] = units.len();
+            let count = object.atoms.len() as u32;
+            units.push(Unit { name: file.name, object, globals: file.globals, first_atom });
+            first_atom += count;
+        }
+
+        let mut own = Unit { name: "the linker".into(), object: Object::default(), globals: Vec::new(), first_atom };
+        let mut values: PrimaryMap<SymbolId, Value> = (resolver.symbols.all.values())
+            .map(|symbol| match symbol.definition {
+                Definition::File { file, index } => units[unit_of_file[file]].own_value(index),
+                Definition::Common { size, alignment } => {
+                    let name = SectionName::new("__DATA", "__common");
+                    let place = own.object.add_section(name, abi::S_ZEROFILL, alignment, size, &[]);
+                    own.value_at(place)
+                }
+                Definition::Import(import) => Value::Import(import),
+                Definition::Header => Value::Header,
+                Definition::None | Definition::Compiling | Definition::Alias(_) => Value::Undefined,
+            })
+            .collect();
+        follow_aliases(&resolver, &mut values)?;
+        add_created_sections(&resolver, &units, &mut own.object)?;
+        let lazy_binding = resolver.binder.map(|binder| {
+            let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
+            (binder, own.atom_id(state.atom))
+        });
+        units.push(own);
+
+        let owners = (0..).zip(&units).flat_map(|(index, unit)| std::iter::repeat_n(index, unit.object.atoms.len()));
+        let mut program = Self {
+            config: resolver.config,
+            unit_of_atom: owners.collect(),
+            units,
+            symbols: resolver.symbols.all,
+            values,
+            dylibs: resolver.dylibs,
+            required: resolver.required,
+            entry: resolver.entry,
+            lazy_binding,
+            auto_link_failures: resolver.auto_link_failures,
+        };
+        program.allow_undefined();
+        Ok(program)
+    }
+
+    /// Leaves to the loader the undefined symbols that the options allow.
+    fn allow_undefined(&mut self) {
+        let options = &self.config.options;
+        let allows_all = options.undefined != crate::options::UndefinedSymbols::Error;
+        for (id, symbol) in self.symbols.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
+            if allows_all && !symbol.is_root || options.allows_undefined(symbol.name.bytes) {
+                self.values[id] = Value::Import(Import { dylib: None, export: Export::default() });
+            }
+        }
+    }
+
+    pub fn atom_count(&self) -> usize {
+        self.unit_of_atom.len()
+    }
+
+    #[inline]
+    pub fn atom(&self, id: AtomId) -> (&Unit<'data>, &Atom) {
+        let unit = &self.units[self.unit_of_atom[id] as usize];
+        (unit, &unit.object.atoms[(id.0 - unit.first_atom) as usize])
+    }
+
+    pub fn section_of(&self, id: AtomId) -> &Section<'data> {
+        let (unit, atom) = self.atom(id);
+        unit.object.section_of(atom)
+    }
+
+    #[inline]
+    pub fn value(&self, referent: Referent) -> Value {
+        match referent {
+            Referent::Global(id) => self.values[id],
+            Referent::Local(value) => value,
+        }
+    }
+
+    /// The symbol, if the loader decides what its address is.
+    #[inline]
+    pub fn bound_symbol(&self, referent: Referent) -> Option<SymbolId> {
+        let Referent::Global(id) = referent else { return None };
+        let is_bound = match self.values[id] {
+            Value::Import(_) => true,
+            Value::Atom(..) => self.symbols[id].is_replaceable(self.config),
+            _ => false,
+        };
+        is_bound.then_some(id)
+    }
+
+    /// Whether the loader unifies the definitions of a bound symbol across images.
+    pub fn is_coalesced(&self, id: SymbolId) -> bool {
+        match self.values[id] {
+            Value::Import(import) => import.export.weak_definition,
+            _ => self.symbols[id].is_weak,
+        }
+    }
+
+    /// Names a position in an atom for an error: the function or variable, and the file.
+    pub fn describe(&self, id: AtomId, offset: u64) -> String {
+        let (unit, atom) = self.atom(id);
+        let before = unit.object.symbols.iter().filter_map(|symbol| match symbol.kind {
+            SymbolKind::Defined(place) if unit.atom_id(place.atom) == id && place.offset <= offset => {
+                Some(((!symbol.is_temporary(), place.offset), symbol.name.bytes))
+            }
+            _ => None,
+        });
+        match before.max() {
+            Some(((true, _), name)) => format!("{} in {}", self.config.options.show(name), unit.name),
+            _ => format!("section {} in {}", unit.object.section_of(atom).name, unit.name),
+        }
+    }
+
+    pub fn show(&self, referent: Referent) -> String {
+        match referent {
+            Referent::Global(id) => self.config.options.show(self.symbols[id].name.bytes),
+            Referent::Local(Value::Atom(atom, offset)) => self.describe(atom, offset),
+            Referent::Local(_) => "an absolute address".to_owned(),
+        }
+    }
+}
+
+fn follow_aliases(resolver: &Resolver, values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {
+    let symbols = &resolver.symbols.all;
+    let aliased =
+        |id: &SymbolId| if let Definition::Alias(target) = symbols[*id].definition { Some(target) } else { None };
+    for id in symbols.keys().filter(|id| aliased(id).is_some()) {
+        let target = std::iter::successors(Some(id), aliased).take(symbols.len()).last().unwrap_or(id);
+        let [alias_name, target_name] = [id, target].map(|id| resolver.config.options.show(symbols[id].name.bytes));
+        ensure!(aliased(&target).is_none(), "{alias_name} is an alias of itself");
+        let is_import = matches!(values[target], Value::Import(_));
+        ensure!(!is_import, "{alias_name} cannot be an alias of {target_name}, which is in a dylib");
+        values[id] = values[target];
+    }
+    Ok(())
+}
+
+/// Adds the sections of `-sectcreate`, and the one record of Objective-C image information.
+fn add_created_sections<'data>(resolver: &Resolver<'data>, units: &[Unit], own: &mut Object<'data>) -> Result<()> {
+    for (segment, section, path) in &resolver.config.options.created_sections {
+        let data = resolver.storage.map(path).context("-sectcreate")?;
+        own.add_section(SectionName::new(segment, section), abi::S_ATTR_NO_DEAD_STRIP, 0, data.len() as u64, data);
+    }
+    if let Some(flags) = merge_objc_image_info(units)? {
+        let data = resolver.storage.keep([[0; 4], flags.to_le_bytes()].concat());
+        own.add_section(SectionName::new("__DATA", "__objc_imageinfo"), abi::S_ATTR_NO_DEAD_STRIP, 2, 8, data);
+    }
+    Ok(())
+}
+
+fn merge_objc_image_info(units: &[Unit]) -> Result<Option<u32>> {
+    const CATEGORY_CLASS_PROPERTIES: u32 = 1 << 6;
+    const SWIFT_ABI: u32 = 0xff00;
+    const SWIFT_LANGUAGE: u32 = 0xffff_0000;
+    let infos = || units.iter().filter_map(|unit| Some((unit.object.objc_image_info?, &unit.name)));
+    let mut abis = infos().map(|(flags, name)| (flags & SWIFT_ABI, name)).filter(|&(version, _)| version != 0);
+    let abi = abis.next();
+    if let Some((version, first)) = abi
+        && let Some((_, other)) = abis.find(|&(other, _)| other != version)
+    {
+        bail!("{first} and {other} were built for different versions of the Swift ABI");
+    }
+    let language = infos().map(|(flags, _)| flags & SWIFT_LANGUAGE).filter(|&version| version != 0).min();
+    let properties = infos().map(|(flags, _)| flags & CATEGORY_CLASS_PROPERTIES).min();
+    Ok(properties.map(|properties| properties | abi.map_or(0, |abi| abi.0) | language.unwrap_or(0)))
+}

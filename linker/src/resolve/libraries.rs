@@ -1,0 +1,241 @@
+//! Brings in the command line's inputs, and searches the libraries among them for wanted symbols.
+
+use super::Resolver;
+use super::symbols::{Definition, SymbolId};
+use crate::input::search::Search;
+use crate::input::{self, Contents, Member, Parsed, first_error};
+use crate::options::{Config, Mode, Source};
+use anyhow::{Context, Result};
+use hashbrown::{HashMap, HashSet, HashTable};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+use thinweld_macho::Name;
+
+pub(super) struct Libraries<'data> {
+    search: Search<'data>,
+    archives: Vec<Archive<'data>>,
+    /// The first archive member that defines each name.
+    members_by_symbol: HashTable<(Name<'data>, MemberId)>,
+    /// How many inputs there have been, auto-linked ones included.
+    count: u32,
+    archive_paths: HashSet<PathBuf>,
+    /// Every auto-link option is tried once, whether or not it is found.
+    seen_auto_links: HashSet<String>,
+    auto_links: Vec<Source>,
+    /// Symbols that no library had, which an auto-linked one yet may.
+    missing: Vec<SymbolId>,
+}
+
+struct Archive<'data> {
+    rank: u32,
+    members: Vec<Member<'data>>,
+    is_hidden: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct MemberId {
+    archive: u32,
+    index: u32,
+}
+
+enum Provider {
+    Member(MemberId),
+    Dylib(input::dylibs::Import),
+}
+
+impl<'data> Libraries<'data> {
+    pub fn new(config: &'data Config) -> Self {
+        Self {
+            search: Search::new(&config.options),
+            archives: Vec::new(),
+            members_by_symbol: HashTable::new(),
+            count: 0,
+            archive_paths: HashSet::new(),
+            seen_auto_links: HashSet::new(),
+            auto_links: Vec::new(),
+            missing: Vec::new(),
+        }
+    }
+
+    pub fn note_auto_links(&mut self, words: &[String]) {
+        let mut words = words.iter();
+        while let Some(word) = words.next() {
+            let (key, source) = if let Some(name) = word.strip_prefix("-l") {
+                (word.clone(), Source::Library(name.to_owned()))
+            } else if let Some(name) = (word == "-framework").then(|| words.next()).flatten() {
+                (name.clone(), Source::Framework(name.clone()))
+            } else {
+                continue;
+            };
+            if self.seen_auto_links.insert(key) {
+                self.auto_links.push(source);
+            }
+        }
+    }
+
+    fn member(&self, id: MemberId) -> &Member<'data> {
+        &self.archives[id.archive as usize].members[id.index as usize]
+    }
+
+    fn member_mut(&mut self, id: MemberId) -> &mut Member<'data> {
+        &mut self.archives[id.archive as usize].members[id.index as usize]
+    }
+}
+
+impl<'data> Resolver<'data> {
+    #[tracing::instrument(name = "load", skip_all)]
+    pub fn load_command_line(&mut self) -> Result<()> {
+        let inputs = &self.config.options.inputs;
+        let paths = first_error(inputs.par_iter().map(|input| self.libraries.search.find(&input.source)))?;
+        // An archive that is named twice is read once, so any mention can force it.
+        let mut modes: Vec<Mode> = inputs.iter().map(|input| input.mode).collect();
+        let mut first_mentions = HashMap::new();
+        for (index, path) in paths.iter().enumerate() {
+            let first = *first_mentions.entry(path).or_insert(index);
+            if modes[index] == Mode::ForceLoad {
+                modes[first] = Mode::ForceLoad;
+            }
+        }
+        let parse = |(path, &mode): (&PathBuf, &Mode)| input::parse(self.config, self.storage, path, mode);
+        let files = first_error(paths.par_iter().zip(&modes).with_max_len(1).map(parse))?;
+        let symbol_count = |parsed: &Parsed| match parsed {
+            Parsed::Object(contents) => contents.global_count(),
+            _ => 0,
+        };
+        self.symbols.reserve(files.iter().map(symbol_count).sum::<usize>() / 2);
+        for ((parsed, path), mode) in files.into_iter().zip(&paths).zip(modes) {
+            self.add_input(parsed, path, mode)?;
+        }
+        Ok(())
+    }
+
+    fn add_input(&mut self, parsed: Parsed<'data>, path: &Path, mode: Mode) -> Result<()> {
+        let rank = self.libraries.count;
+        self.libraries.count += 1;
+        match parsed {
+            Parsed::Object(contents) => self.add_file(path.display().to_string(), (rank, 0), contents, false),
+            Parsed::Archive(archive) => self.add_archive(archive, path, mode, rank)?,
+            Parsed::Libraries(libraries) => {
+                self.dylibs.add((self.config, self.storage, &self.libraries.search), libraries, path, mode, rank)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_archive(&mut self, archive: input::Archive<'data>, path: &Path, mode: Mode, rank: u32) -> Result<()> {
+        if !self.libraries.archive_paths.insert(path.canonicalize()?) && mode != Mode::ForceLoad {
+            return Ok(());
+        }
+        let number = self.libraries.archives.len() as u32;
+        let member_id = |index: usize| MemberId { archive: number, index: index as u32 };
+        let table = &mut self.libraries.members_by_symbol;
+        table.reserve(archive.index.len(), |entry| entry.0.hash);
+        for (name, index) in archive.index {
+            table.entry(name.hash, |entry| entry.0 == name, |entry| entry.0.hash).or_insert((name, member_id(index)));
+        }
+        let count = archive.members.len();
+        self.libraries.archives.push(Archive { rank, members: archive.members, is_hidden: mode == Mode::Hidden });
+
+        let options = &self.config.options;
+        let is_forced = mode == Mode::ForceLoad || options.all_load && mode != Mode::AutoLink;
+        for id in (0..count).map(member_id) {
+            let Some(contents) = &self.libraries.member(id).contents else { continue };
+            if is_forced || options.load_objc && contents.has_objc_or_swift() && !self.repeats_classes(contents) {
+                self.load_member(id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Vendors ship archives in which two members define the same class; the first is the one to load.
+    fn repeats_classes(&self, contents: &Contents) -> bool {
+        let mut classes = contents.definitions();
+        classes.retain(|name| name.bytes.starts_with(b"_OBJC_CLASS_$_"));
+        let is_defined = |&name: &Name| self.symbols.find(name).is_some_and(|id| self.symbols.all[id].is_in_image());
+        !classes.is_empty() && classes.iter().all(is_defined)
+    }
+
+    fn load_member(&mut self, id: MemberId) -> Result<()> {
+        let member = self.libraries.member_mut(id);
+        if std::mem::replace(&mut member.is_loaded, true) {
+            return Ok(());
+        }
+        let name = member.name.clone();
+        let contents = member.contents.take().with_context(|| format!("{name}: not a Mach-O object or bitcode"))?;
+        let archive = &self.libraries.archives[id.archive as usize];
+        self.add_file(name, (archive.rank, id.index), contents, archive.is_hidden);
+        Ok(())
+    }
+
+    fn find_provider(&self, name: Name) -> Option<Provider> {
+        let member = self.libraries.members_by_symbol.find(name.hash, |entry| entry.0 == name).map(|entry| entry.1);
+        let limit = member.map_or(u32::MAX, |id| self.libraries.archives[id.archive as usize].rank);
+        self.dylibs.find(name, limit).map(Provider::Dylib).or(member.map(Provider::Member))
+    }
+
+    /// Whether referring to `name` would load bitcode.
+    pub fn is_lazy_bitcode(&self, name: Name) -> bool {
+        matches!(self.find_provider(name), Some(Provider::Member(id)) if self.libraries.member(id).is_bitcode())
+    }
+
+    pub(super) fn search_libraries(&mut self) -> Result<()> {
+        loop {
+            while !self.wanted.is_empty() {
+                self.satisfy_wanted()?;
+            }
+            if self.libraries.auto_links.is_empty() || self.config.options.ignore_auto_link {
+                return Ok(());
+            }
+            self.load_auto_links();
+            self.wanted.append(&mut self.libraries.missing);
+        }
+    }
+
+    /// One round: finds a provider for each wanted symbol, reads the members concerned, and enters them in order.
+    fn satisfy_wanted(&mut self) -> Result<()> {
+        let mut wanted = std::mem::take(&mut self.wanted);
+        wanted.retain(|&id| self.symbols.all[id].definition == Definition::None);
+        let find = |&id: &SymbolId| self.find_provider(self.symbols.all[id].name);
+        let providers: Vec<Option<Provider>> = wanted.par_iter().with_min_len(256).map(find).collect();
+        let mut needs = Vec::new();
+        for (id, provider) in wanted.into_iter().zip(providers) {
+            match provider {
+                Some(Provider::Member(member)) => needs.push((member, id)),
+                Some(Provider::Dylib(import)) => self.symbols.all[id].definition = Definition::Import(import),
+                None => self.libraries.missing.push(id),
+            }
+        }
+        needs.sort_unstable();
+
+        let mut unread: Vec<MemberId> = needs.iter().map(|need| need.0).collect();
+        unread.dedup();
+        unread.retain(|&id| !self.libraries.member(id).is_loaded && self.libraries.member(id).contents.is_none());
+        let parsed = first_error(unread.par_iter().map(|&id| self.libraries.member(id).parse(self.config)))?;
+        for (id, contents) in unread.into_iter().zip(parsed) {
+            self.libraries.member_mut(id).contents = contents;
+        }
+        for (member, id) in needs {
+            // An earlier member of this round may have defined it.
+            if self.symbols.all[id].definition == Definition::None {
+                self.load_member(member)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Auto-linked libraries are often missing or unused, so a failure is only mentioned if the link fails.
+    fn load_auto_links(&mut self) {
+        let read = |source: Source| {
+            let path = self.libraries.search.find(&source)?;
+            Ok((input::parse(self.config, self.storage, &path, Mode::AutoLink)?, path))
+        };
+        let files: Vec<Result<(Parsed, PathBuf)>> =
+            self.libraries.auto_links.clone().into_par_iter().map(read).collect();
+        self.libraries.auto_links.clear();
+        for file in files {
+            if let Err(error) = file.and_then(|(parsed, path)| self.add_input(parsed, &path, Mode::AutoLink)) {
+                self.auto_link_failures.push(format!("{error:#}"));
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The tables of `__LINKEDIT` that list symbols and functions.
+
+use super::Image;
+use crate::program::{Referent, Unit, Value};
+use crate::resolve::symbols::SymbolId;
+use cranelift_entity::SecondaryMap;
+use rayon::prelude::*;
+use thinweld_macho::export_trie::{self, Export};
+use thinweld_macho::header::{SymbolEntry, encode_symbols};
+use thinweld_macho::object_file::{SymbolKind, is_code};
+use thinweld_macho::{Append, abi};
+
+pub struct SymbolTables {
+    pub table: Vec<u8>,
+    pub strings: Vec<u8>,
+    pub indirect: Vec<u8>,
+    pub export_trie: Vec<u8>,
+    /// Local, exported and imported.
+    pub counts: [u32; 3],
+    /// Some export takes part in the loader's coalescing of weak definitions.
+    pub defines_weak: bool,
+}
+
+impl<'data> Image<'_, 'data> {
+    #[tracing::instrument(name = "symbol tables", skip_all)]
+    pub(super) fn symbol_tables(&self) -> SymbolTables {
+        let program = self.program;
+        let name = |id: &SymbolId| program.symbols[*id].name.bytes;
+        let defined = program.symbols.keys().filter_map(|id| Some((id, self.entry(name(&id), program.values[id])?)));
+        let (mut exports, hidden): (Vec<_>, Vec<_>) = defined.partition(|&(id, _)| program.symbols[id].is_exported);
+        exports.par_sort_unstable_by_key(|(_, entry)| entry.name);
+        let mut imports: Vec<SymbolId> = self.indirections.imports.iter().copied().collect();
+        imports.sort_unstable_by_key(name);
+
+        let encode_table = || {
+            let mut entries = Vec::new();
+            if !program.config.options.no_local_symbols {
+                entries.par_extend(program.units.par_iter().flat_map_iter(|unit| self.local_entries(unit)));
+                let is_listed = |&&(id, entry): &&(SymbolId, SymbolEntry)| {
+                    program.values[id] != Value::Header && !matches!(entry.name, [b'l' | b'L', ..])
+                };
+                let hidden = hidden.iter().filter(is_listed);
+                entries.extend(hidden.map(|&(_, entry)| SymbolEntry { kind: entry.kind | abi::N_PEXT, ..entry }));
+            }
+            let counts = [entries.len(), exports.len(), imports.len()].map(|count| count as u32);
+            let mut indices = SecondaryMap::with_default(abi::INDIRECT_SYMBOL_LOCAL);
+            let exported = exports.iter().map(|&(id, entry)| (id, self.export_entry(id, entry)));
+            for (id, entry) in exported.chain(imports.iter().map(|&id| (id, self.import_entry(id)))) {
+                indices[id] = entries.len() as u32;
+                entries.push(entry);
+            }
+            (encode_symbols(&entries), self.indirect_symbols(&indices), counts)
+        };
+        let encode_trie = || export_trie::build(&exports.iter().map(|(id, _)| self.export(*id)).collect::<Vec<_>>());
+        let (((table, strings), indirect, counts), export_trie) = rayon::join(encode_table, encode_trie);
+        let defines_weak =
+            exports.iter().any(|&(id, _)| program.symbols[id].is_weak || program.symbols[id].is_weak_in_dylib);
+        SymbolTables { table, strings, indirect, export_trie, counts, defines_weak }
+    }
+
+    /// A local entry for a value that is in the output.
+    fn entry(&self, name: &'data [u8], value: Value) -> Option<SymbolEntry<'data>> {
+        let (kind, section) = match value {
+            Value::Atom(atom, _) => (abi::N_SECT, Some(self.layout.placements[atom].section).filter(|&n| n != 0)?),
+            Value::Header if !self.layout.sections.is_empty() => (abi::N_SECT, 1),
+            Value::Header | Value::Absolute(_) => (abi::N_ABS, abi::NO_SECT),
+            Value::Undefined | Value::Import(_) => return None,
+        };
+        Some(SymbolEntry { name, kind, section, description: 0, value: self.layout.address(value) })
+    }
+
+    fn local_entries(&self, unit: &Unit<'data>) -> impl Iterator<Item = SymbolEntry<'data>> {
+        let locals = (0..).zip(&unit.object.symbols).filter(|(_, symbol)| !symbol.external && !symbol.is_temporary());
+        locals.filter_map(|(index, symbol)| self.entry(symbol.name.bytes, unit.own_value(index)))
+    }
+
+    fn export_entry(&self, id: SymbolId, entry: SymbolEntry<'data>) -> SymbolEntry<'data> {
+        let description = match self.program.values[id] {
+            Value::Header => abi::REFERENCED_DYNAMICALLY,
+            _ if self.program.symbols[id].is_weak => abi::N_WEAK_DEF,
+            _ => 0,
+        };
+        SymbolEntry { kind: entry.kind | abi::N_EXT, description, ..entry }
+    }
+
+    fn import_entry(&self, id: SymbolId) -> SymbolEntry<'data> {
+        let import = self.layout.dependencies.import(self.program, id);
+        // The special ordinals are the same here as in binds, cut to a byte.
+        let ordinal = if self.program.config.options.flat_namespace { 0 } else { u16::from(import.ordinal as u8) << 8 };
+        let weak_reference = if import.weak_reference { abi::N_WEAK_REF } else { 0 };
+        let to_weak = if self.program.is_coalesced(id) { abi::N_REF_TO_WEAK } else { 0 };
+        let description = ordinal | weak_reference | to_weak;
+        SymbolEntry { name: import.name, kind: abi::N_UNDF | abi::N_EXT, section: abi::NO_SECT, description, value: 0 }
+    }
+
+    fn export(&self, id: SymbolId) -> Export<'data> {
+        let (symbol, value) = (&self.program.symbols[id], self.program.values[id]);
+        let (kind, origin) = match value {
+            Value::Absolute(_) => (abi::EXPORT_SYMBOL_FLAGS_KIND_ABSOLUTE, 0),
+            Value::Atom(atom, _) if self.program.section_of(atom).kind() == abi::S_THREAD_LOCAL_VARIABLES => {
+                (abi::EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL, self.layout.base)
+            }
+            _ => (abi::EXPORT_SYMBOL_FLAGS_KIND_REGULAR, self.layout.base),
+        };
+        let weak = if symbol.is_weak { abi::EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION } else { 0 };
+        Export { name: symbol.name.bytes, flags: kind | weak, offset: self.layout.address(value) - origin }
+    }
+
+    fn indirect_symbols(&self, indices: &SecondaryMap<SymbolId, u32>) -> Vec<u8> {
+        let slot_index = |&referent: &Referent| {
+            self.program.bound_symbol(referent).map_or(abi::INDIRECT_SYMBOL_LOCAL, |id| indices[id])
+        };
+        let stubs = self.indirections.stubs.iter().map(|&id| indices[id]);
+        let lazy = self.indirections.lazy.iter().map(|&id| indices[id]);
+        stubs.chain(self.indirections.got.iter().map(slot_index)).chain(lazy).flat_map(u32::to_le_bytes).collect()
+    }
+
+    /// The distances from each function to the next, which tools use where symbols are stripped.
+    pub(super) fn function_starts(&self) -> Vec<u8> {
+        if self.program.config.options.no_function_starts {
+            return Vec::new();
+        }
+        let starts_of = |unit: &'_ Unit| -> Vec<u64> {
+            let start = |symbol: &thinweld_macho::object_file::Symbol| {
+                let SymbolKind::Defined(place) = symbol.kind else { return None };
+                let section = self.layout.section_of(unit.atom_id(place.atom))?;
+                let is_function = is_code(section.header.flags) && !symbol.is_temporary();
+                is_function.then(|| self.layout.address(unit.value_at(place)))
+            };
+            unit.object.symbols.iter().filter_map(start).collect()
+        };
+        let mut starts: Vec<u64> = self.program.units.par_iter().flat_map_iter(starts_of).collect();
+        starts.par_sort_unstable();
+        starts.dedup();
+        let mut table = Vec::new();
+        let mut previous = self.layout.base;
+        starts.into_iter().for_each(|start| table.put_uleb(start - std::mem::replace(&mut previous, start)));
+        table.push(0);
+        table
+    }
+
+    pub(super) fn data_in_code(&self) -> Vec<u8> {
+        let mut entries = Vec::new();
+        for unit in self.program.units.iter().filter(|_| !self.program.config.options.no_data_in_code) {
+            let is_kept = |atom| self.layout.section_of(unit.atom_id(atom)).is_some();
+            for entry in unit.object.data_in_code.iter().filter(|entry| is_kept(entry.place.atom)) {
+                let offset = self.layout.address(unit.value_at(entry.place)) - self.layout.base;
+                entries.push([offset as u32, u32::from(entry.length) | u32::from(entry.kind) << 16]);
+            }
+        }
+        entries.sort_unstable();
+        entries.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+}

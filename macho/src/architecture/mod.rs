@@ -1,0 +1,89 @@
+//! Everything that differs between processors, behind one trait.
+
+mod x86_64;
+
+use crate::abi;
+use crate::object_file::{Relocation, RelocationKind};
+use anyhow::Result;
+pub use x86_64::X86_64;
+
+/// The processors that images can be built for.
+pub const SUPPORTED: &[&dyn Architecture] = &[&X86_64];
+
+/// Constants of one processor.
+pub struct Properties {
+    pub name: &'static str,
+    /// Slices of a text stub that serve when it has none under `name`.
+    pub stub_fallbacks: &'static [&'static str],
+    pub cpu_type: u32,
+    pub cpu_subtype: u32,
+    pub page_size: u64,
+    pub stub_size: u64,
+    pub stub_helper_header_size: u64,
+    pub stub_helper_size: u64,
+    /// The compact unwind mode that defers to `__eh_frame`.
+    pub unwind_dwarf_mode: u32,
+    /// The compact unwind mode that reads the frame size from the function's code, so neighbours cannot share it.
+    pub unwind_indirect_mode: Option<u32>,
+    /// The kernel runs only signed images.
+    pub needs_signature: bool,
+    /// The first major version of macOS that starts an executable with chained fixups.
+    pub chained_executables_since: u32,
+}
+
+/// A relocation whose meaning is decoded, but whose target is still as the file numbers it.
+#[derive(Clone, Copy, Debug)]
+pub struct RawRelocation {
+    /// From the start of the section.
+    pub offset: u32,
+    pub kind: RelocationKind,
+    pub form: u8,
+    pub size: u8,
+    /// `index` counts symbols from 0, not sections from 1.
+    pub external: bool,
+    pub index: u32,
+    /// Added to the symbol; when the target is a section, the address that is meant.
+    pub addend: i64,
+}
+
+pub trait Architecture: Sync {
+    fn properties(&self) -> &'static Properties;
+
+    /// Decodes the relocations of the section that holds `data` at `address`.
+    fn read_relocations(
+        &self,
+        entries: &[abi::Relocation<object::LittleEndian>],
+        data: &[u8],
+        address: u64,
+    ) -> Result<Vec<RawRelocation>>;
+
+    /// Whether the load of a GOT slot in `code` is an instruction that can compute the address instead.
+    fn can_relax(&self, code: &[u8], relocation: &Relocation) -> bool;
+
+    /// Rewrites a load that [`Self::can_relax`] accepted.
+    fn relax(&self, code: &mut [u8], relocation: &Relocation);
+
+    /// Makes the field at address `place` refer to `target`, which includes the addend.
+    fn apply(&self, code: &mut [u8], relocation: &Relocation, place: u64, target: u64) -> Result<()>;
+
+    /// A jump through the pointer at `slot`.
+    fn write_stub(&self, code: &mut [u8], address: u64, slot: u64) -> Result<()>;
+
+    /// Passes the address `cache` to the loader's binder, whose pointer is at `binder_slot`.
+    fn write_stub_helper_header(&self, code: &mut [u8], address: u64, cache: u64, binder_slot: u64) -> Result<()>;
+
+    /// Passes `record`, an offset into the lazy binding table, to the code at `header`.
+    fn write_stub_helper(&self, code: &mut [u8], address: u64, header: u64, record: u32) -> Result<()>;
+}
+
+/// A processor's name, for errors about inputs that were built for another.
+pub fn cpu_name(cpu_type: u32) -> &'static str {
+    match cpu_type {
+        abi::CPU_TYPE_X86_64 => "x86_64",
+        abi::CPU_TYPE_X86 => "i386",
+        abi::CPU_TYPE_ARM64 => "arm64",
+        abi::CPU_TYPE_ARM64_32 => "arm64_32",
+        abi::CPU_TYPE_ARM => "arm",
+        _ => "an unknown processor",
+    }
+}

@@ -1,0 +1,123 @@
+//! Relocations and stubs of x86-64.
+
+use super::{Architecture, Properties, RawRelocation};
+use crate::abi;
+use crate::bytes::read_signed;
+use crate::object_file::{Relocation, RelocationKind};
+use anyhow::{Context, Result, bail};
+use object::LittleEndian;
+
+pub struct X86_64;
+
+const MOV_OPCODE: u8 = 0x8b;
+const LEA_OPCODE: u8 = 0x8d;
+
+impl Architecture for X86_64 {
+    fn properties(&self) -> &'static Properties {
+        &Properties {
+            name: "x86_64",
+            stub_fallbacks: &["x86_64h"],
+            cpu_type: abi::CPU_TYPE_X86_64,
+            cpu_subtype: abi::CPU_SUBTYPE_X86_64_ALL,
+            page_size: 0x1000,
+            stub_size: 6,
+            stub_helper_header_size: 16,
+            stub_helper_size: 10,
+            unwind_dwarf_mode: 0x0400_0000,
+            unwind_indirect_mode: Some(0x0300_0000),
+            needs_signature: false,
+            chained_executables_since: 13,
+        }
+    }
+
+    fn read_relocations(
+        &self,
+        entries: &[abi::Relocation<LittleEndian>],
+        data: &[u8],
+        address: u64,
+    ) -> Result<Vec<RawRelocation>> {
+        let mut relocations = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let info = entry.info(LittleEndian);
+            let size = 1u8 << info.r_length;
+            let kind = match (info.r_type, info.r_pcrel, size) {
+                (abi::X86_64_RELOC_UNSIGNED, false, 4 | 8) => RelocationKind::Pointer,
+                (abi::X86_64_RELOC_SUBTRACTOR, false, 4 | 8) => RelocationKind::Subtrahend,
+                (abi::X86_64_RELOC_BRANCH, true, 1 | 4) => RelocationKind::Branch,
+                (abi::X86_64_RELOC_GOT_LOAD, true, 4) => RelocationKind::GotLoad,
+                (abi::X86_64_RELOC_GOT, true, 4) => RelocationKind::Got,
+                (abi::X86_64_RELOC_TLV, true, 4) => RelocationKind::ThreadLocalLoad,
+                (abi::X86_64_RELOC_SIGNED | abi::X86_64_RELOC_SIGNED_1..=abi::X86_64_RELOC_SIGNED_4, true, 4) => {
+                    RelocationKind::Direct
+                }
+                _ => bail!("invalid relocation of type {} and size {size} at {:#x}", info.r_type, info.r_address),
+            };
+            let mut addend = read_signed(data, info.r_address as usize, size.into())?;
+            if info.r_pcrel {
+                addend += trailing_bytes(info.r_type) as i64;
+                if !info.r_extern {
+                    addend = addend.wrapping_add_unsigned(address).wrapping_add(info.r_address as i64 + size as i64);
+                }
+            }
+            let (offset, external, index) = (info.r_address, info.r_extern, info.r_symbolnum);
+            relocations.push(RawRelocation { offset, kind, form: info.r_type, size, external, index, addend });
+        }
+        Ok(relocations)
+    }
+
+    fn can_relax(&self, code: &[u8], relocation: &Relocation) -> bool {
+        // With an addend, the instruction reads beside the slot and not the slot itself.
+        relocation.addend == 0
+            && matches!(code[..relocation.offset as usize], [.., 0x48..=0x4f, MOV_OPCODE, modrm] if modrm & 0xc7 == 5)
+    }
+
+    fn relax(&self, code: &mut [u8], relocation: &Relocation) {
+        code[relocation.offset as usize - 2] = LEA_OPCODE;
+    }
+
+    fn apply(&self, code: &mut [u8], relocation: &Relocation, place: u64, target: u64) -> Result<()> {
+        let field = &mut code[relocation.offset as usize..];
+        if relocation.size == 1 {
+            let distance = target.wrapping_sub(place + 1) as i64;
+            field[0] = i8::try_from(distance).ok().context("the target is out of a short branch's range")? as u8;
+            return Ok(());
+        }
+        write_displacement(field, place + 4 + trailing_bytes(relocation.form), target)
+    }
+
+    fn write_stub(&self, code: &mut [u8], address: u64, slot: u64) -> Result<()> {
+        code[..2].copy_from_slice(&[0xff, 0x25]); // jmp *slot(%rip)
+        write_displacement(&mut code[2..], address + 6, slot)
+    }
+
+    fn write_stub_helper_header(&self, code: &mut [u8], address: u64, cache: u64, binder_slot: u64) -> Result<()> {
+        code[..3].copy_from_slice(&[0x4c, 0x8d, 0x1d]); // lea cache(%rip), %r11
+        write_displacement(&mut code[3..], address + 7, cache)?;
+        code[7..9].copy_from_slice(&[0x41, 0x53]); // push %r11
+        code[15] = 0x90; // nop
+        self.write_stub(&mut code[9..], address + 9, binder_slot)
+    }
+
+    fn write_stub_helper(&self, code: &mut [u8], address: u64, header: u64, record: u32) -> Result<()> {
+        code[0] = 0x68; // push $record
+        code[1..5].copy_from_slice(&record.to_le_bytes());
+        code[5] = 0xe9; // jmp header
+        write_displacement(&mut code[6..], address + 10, header)
+    }
+}
+
+/// The size of the immediate between a displacement and the end of its instruction.
+fn trailing_bytes(form: u8) -> u64 {
+    match form {
+        abi::X86_64_RELOC_SIGNED_1 => 1,
+        abi::X86_64_RELOC_SIGNED_2 => 2,
+        abi::X86_64_RELOC_SIGNED_4 => 4,
+        _ => 0,
+    }
+}
+
+fn write_displacement(field: &mut [u8], next_instruction: u64, target: u64) -> Result<()> {
+    let distance = i32::try_from(target.wrapping_sub(next_instruction) as i64);
+    field[..4].copy_from_slice(&distance.ok().context("the target is more than 2 GiB away")?.to_le_bytes());
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! The header and load commands of an image. No command's size depends on the numbers in it.
+
+use crate::architecture::Properties;
+use crate::{Append, SectionName, Version, abi};
+
+#[derive(Clone, Copy)]
+pub struct Section<'data> {
+    pub name: SectionName<'data>,
+    pub address: u64,
+    pub size: u64,
+    pub file_offset: u64,
+    /// As a power of two.
+    pub alignment: u8,
+    pub flags: u32,
+    /// For stubs and pointer tables, their first entry in the indirect symbol table.
+    pub first_indirect: u32,
+    pub stub_size: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Segment<'data> {
+    pub name: &'data [u8],
+    pub address: u64,
+    pub size: u64,
+    pub file_offset: u64,
+    pub file_size: u64,
+    pub protection: u32,
+    pub flags: u32,
+}
+
+/// A table's offset in the file and its size.
+pub type Extent = [u32; 2];
+
+pub struct HeaderWriter {
+    bytes: Vec<u8>,
+    count: u32,
+}
+
+impl HeaderWriter {
+    pub fn new(properties: &Properties, file_type: u32, flags: u32) -> Self {
+        let mut bytes = Vec::new();
+        bytes.put_u32s(&[abi::MH_MAGIC_64, properties.cpu_type, properties.cpu_subtype, file_type, 0, 0, flags, 0]);
+        Self { bytes, count: 0 }
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        let size = self.bytes.len() as u32 - 32;
+        self.bytes[16..20].copy_from_slice(&self.count.to_le_bytes());
+        self.bytes[20..24].copy_from_slice(&size.to_le_bytes());
+        self.bytes
+    }
+
+    fn command(&mut self, kind: u32, put_body: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        self.bytes.put_u32s(&[kind, 0]);
+        put_body(&mut self.bytes);
+        self.bytes.pad_to(8);
+        let size = (self.bytes.len() - start) as u32;
+        self.bytes[start + 4..start + 8].copy_from_slice(&size.to_le_bytes());
+        self.count += 1;
+    }
+
+    /// A command that consists of 32-bit fields.
+    pub fn words(&mut self, kind: u32, words: &[u32]) {
+        self.command(kind, |body| body.put_u32s(words));
+    }
+
+    pub fn path(&mut self, kind: u32, path: &str) {
+        self.command(kind, |body| {
+            body.put_u32s(&[12]);
+            body.put_c_string(path.as_bytes());
+        });
+    }
+
+    pub fn dylib(&mut self, kind: u32, install_name: &str, current: Version, compatibility: Version) {
+        self.command(kind, |body| {
+            body.put_u32s(&[24, 0, current.0, compatibility.0]);
+            body.put_c_string(install_name.as_bytes());
+        });
+    }
+
+    pub fn uuid(&mut self, uuid: [u8; 16]) {
+        self.command(abi::LC_UUID, |body| body.extend(uuid));
+    }
+
+    pub fn main(&mut self, entry_offset: u64) {
+        self.command(abi::LC_MAIN, |body| body.put_u64s(&[entry_offset, 0]));
+    }
+
+    pub fn segment(&mut self, segment: &Segment, sections: &[Section]) {
+        self.command(abi::LC_SEGMENT_64, |body| {
+            put_name(body, segment.name);
+            body.put_u64s(&[segment.address, segment.size, segment.file_offset, segment.file_size]);
+            body.put_u32s(&[segment.protection, segment.protection, sections.len() as u32, segment.flags]);
+            for section in sections {
+                put_name(body, section.name.section);
+                put_name(body, section.name.segment);
+                body.put_u64s(&[section.address, section.size]);
+                body.put_u32s(&[section.file_offset as u32, section.alignment.into(), 0, 0, section.flags]);
+                body.put_u32s(&[section.first_indirect, section.stub_size, 0]);
+            }
+        });
+    }
+}
+
+fn put_name(body: &mut Vec<u8>, name: &[u8]) {
+    body.extend(name.iter().copied().chain(std::iter::repeat(0)).take(16));
+}
+
+/// One entry of an image's symbol table.
+#[derive(Clone, Copy)]
+pub struct SymbolEntry<'data> {
+    pub name: &'data [u8],
+    pub kind: u8,
+    pub section: u8,
+    pub description: u16,
+    pub value: u64,
+}
+
+/// Returns the symbol table and its strings.
+pub fn encode_symbols(entries: &[SymbolEntry]) -> (Vec<u8>, Vec<u8>) {
+    let mut table = Vec::with_capacity(16 * entries.len());
+    // Tools expect the table to open with this string, as ld64's does.
+    let mut strings = b" \0".to_vec();
+    strings.reserve(entries.iter().map(|entry| entry.name.len() + 1).sum::<usize>() + 16);
+    for entry in entries {
+        table.put_u32s(&[strings.len() as u32]);
+        table.extend([entry.kind, entry.section]);
+        table.put_u16(entry.description);
+        table.put_u64s(&[entry.value]);
+        strings.put_c_string(entry.name);
+    }
+    (table, strings)
+}
