@@ -41,6 +41,7 @@ impl Storage {
 }
 
 /// What can define symbols in the image.
+#[expect(clippy::large_enum_variant, reason = "it is always boxed")]
 pub enum Contents<'data> {
     Native(Object<'data>),
     Bitcode(BitcodeFile<'data>),
