@@ -66,6 +66,7 @@ impl Target for Arm64 {
             Form::JumpTable => ExitKind::Table(terminator.word),
             Form::IndirectJump => ExitKind::Indirect,
             Form::Return => ExitKind::Return,
+            Form::TailCall(_) => ExitKind::TailCall,
             _ => ExitKind::Other,
         }
     }

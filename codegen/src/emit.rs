@@ -29,7 +29,7 @@ impl<'a, Operation> Allocated<'a, Operation> {
     /// The operations that follow in the current block, without its moves.
     pub fn upcoming(&self, rest: Rest<'a>) -> impl Iterator<Item = &'a Operation> {
         let instructions = rest.steps.iter().filter_map(|step| match step {
-            Step::Move(_) => None,
+            Step::Move(_) | Step::OpenFrame => None,
             Step::Instruction(instruction) | Step::Invoke { instruction, .. } => Some(*instruction),
         });
         instructions.chain(rest.terminator).filter_map(|index| Some(self.instruction(index)?.0))
@@ -63,6 +63,11 @@ pub trait Encoder<'a> {
     /// Control may arrive here from elsewhere, so nothing may be assumed or merged across this point.
     fn forget(&mut self);
 
+    fn open_frame(&mut self);
+
+    /// Comes just before a return or a tail call.
+    fn close_frame(&mut self);
+
     /// At least one end is a register, and neither is a recipe.
     fn transfer(&mut self, step: Move);
 
@@ -85,7 +90,6 @@ pub trait Encoder<'a> {
     fn finish(self) -> (Buffer<Self::Jump>, u32);
 }
 
-/// The encoder has written the prologue.
 pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encoder: E) -> Result<CompiledFunction> {
     let layout = code.layout;
     let (mut invokes, mut tables) = (Vec::new(), Vec::new());
@@ -107,6 +111,7 @@ pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encod
                     recipe.map_or(Ok(()), |recipe| encoder.operation(&recipe, &[to], rest))?;
                 }
                 Step::Move(step) => encoder.transfer(step),
+                Step::OpenFrame => encoder.open_frame(),
                 Step::Instruction(instruction) => run(&mut encoder, instruction)?,
                 Step::Invoke { instruction, landing, pad } => {
                     let start = encoder.buffer().label();
@@ -182,7 +187,12 @@ fn leave<'a, E: Encoder<'a>>(
                 encoder.jump_through_table(operands, label);
                 return Ok(());
             }
-            _ => return encoder.operation(operation, operands, Rest::default()),
+            (kind, _) => {
+                if matches!(kind, ExitKind::Return | ExitKind::TailCall) && !block.is_frameless {
+                    encoder.close_frame();
+                }
+                return encoder.operation(operation, operands, Rest::default());
+            }
         }
     }
     if Some(successor(onward).0) != next {

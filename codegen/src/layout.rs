@@ -1,7 +1,7 @@
 //! The final blocks and their order: edge moves find a place, empty blocks vanish, small tails are duplicated, and the
 //! most frequent edges become fall-throughs.
 
-use crate::machine::{Action, Location, MachineFunction, Move};
+use crate::machine::{Action, Framing, Location, MachineFunction, Move};
 use crate::{Allocation, Target};
 use smallvec::SmallVec;
 use thinweld_ir::Attributes;
@@ -19,11 +19,13 @@ pub enum ExitKind {
     /// A computed `goto`. Each copy of it is predicted separately, which is what makes an interpreter fast.
     Indirect,
     Return,
+    TailCall,
     Other,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
+    OpenFrame,
     Move(Move),
     Instruction(u32),
     /// A call, and the block that its exceptions go to with the index of their landing pad.
@@ -42,6 +44,8 @@ pub struct PlacedBlock {
     /// With their frequencies, in the order of the machine block's.
     pub successors: SmallVec<[(u32, f32); 2]>,
     pub frequency: f32,
+    /// It runs without a frame, so leaving the function takes none down.
+    pub is_frameless: bool,
     /// The target of a frequent jump backwards.
     pub wants_alignment: bool,
 }
@@ -59,12 +63,13 @@ impl Layout {
         machine: &MachineFunction<T::Operation>,
         allocation: &Allocation,
         attributes: Attributes,
+        is_wrapped: bool,
     ) -> Layout {
         let exit_kind = |block: &PlacedBlock| match machine.instructions[block.terminator? as usize].action {
             Action::Target(operation) => Some(T::exit_kind(&operation)),
             _ => None,
         };
-        let (blocks, ranks) = build_blocks(machine, allocation);
+        let (blocks, ranks) = build_blocks(machine, allocation, is_wrapped);
         let mut layout = Layout { blocks, order: Vec::new(), labels: Vec::new() };
         layout.skip_empty_blocks();
         for (placed, data) in layout.blocks.iter().zip(&machine.blocks) {
@@ -118,16 +123,18 @@ impl Layout {
                 Some(ExitKind::Return) if is_frequent => 2,
                 _ => continue,
             };
-            if tail.steps.len() > limit || tail.steps.iter().any(|step| matches!(step, Step::Invoke { .. })) {
+            if tail.steps.len() > limit
+                || tail.steps.iter().any(|step| matches!(step, Step::Invoke { .. } | Step::OpenFrame))
+            {
                 continue;
             }
             // The labels keep an indirect jump's destinations alive, so its copies need no edges.
-            let (steps, terminator) = (tail.steps.clone(), tail.terminator);
+            let (steps, terminator, is_frameless) = (tail.steps.clone(), tail.terminator, tail.is_frameless);
             self.blocks[target as usize].frequency -= frequency;
             let data = &mut self.blocks[block];
             data.steps.extend(steps);
             data.successors.clear();
-            data.terminator = terminator;
+            (data.terminator, data.is_frameless) = (terminator, is_frameless);
         }
     }
 
@@ -211,6 +218,7 @@ impl Layout {
 fn build_blocks<Operation>(
     machine: &MachineFunction<Operation>,
     allocation: &Allocation,
+    is_wrapped: bool,
 ) -> (Vec<PlacedBlock>, Vec<u32>) {
     let is_defined = |step: &&Move| !matches!(step.from, Location::Recipe(value) if machine.registers[value as usize].recipe.is_none());
     let add_moves =
@@ -242,6 +250,10 @@ fn build_blocks<Operation>(
         let pad = data.invoke.and_then(|_| machine.blocks[data.successors.last()?.block as usize].landing_pad);
         let landing = pad.and_then(|pad| Some((block.successors.pop()?.0, pad)));
         block.steps.reserve(data.instructions.len());
+        block.is_frameless = is_wrapped && data.framing == Framing::Outside;
+        if if is_wrapped { data.framing == Framing::Opens } else { index == 0 } {
+            block.steps.push(Step::OpenFrame);
+        }
         for instruction in data.instructions.clone() {
             add_moves(&mut block.steps, allocation.moves_before(instruction));
             if let Some((landing, pad)) = landing.filter(|_| data.invoke == Some(instruction)) {

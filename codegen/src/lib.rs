@@ -12,6 +12,7 @@ pub mod machine;
 mod output;
 mod prepare;
 pub mod selection;
+mod shrink_wrap;
 
 pub use allocate::Allocation;
 pub use layout::ExitKind;
@@ -69,13 +70,17 @@ pub fn compile<T: Target, const LANES: usize>(
     }
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
     let machine = selection::select(&mut function, target, environment)?;
-    let allocation = allocate::allocate::<_, LANES>(&machine, T::registers(&function.signature))?;
+    let registers = T::registers(&function.signature);
+    let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;
     if settings.verify {
         allocate::check(&machine, &allocation)?;
     }
-    let layout = layout::Layout::new::<T>(&machine, &allocation, function.attributes);
+    let frame = frame::Slots::new(&function, prepared.guard, &machine, &allocation)?;
+    let is_wrapped = frame.size + machine.tables.outgoing_bytes <= shrink_wrap::LARGEST_FRAME
+        && shrink_wrap::holds(&machine, &allocation, registers.preserved);
+    let layout = layout::Layout::new::<T>(&machine, &allocation, function.attributes, is_wrapped);
     T::emit(&Allocated {
-        frame: frame::Slots::new(&function, prepared.guard, &machine, &allocation)?,
+        frame,
         function: &function,
         machine: &machine,
         allocation: &allocation,

@@ -133,8 +133,19 @@ pub struct Successor {
     pub arguments: SmallVec<[Register; 4]>,
 }
 
+/// Whether the stack frame exists while a block runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Framing {
+    Outside,
+    /// It starts by making the frame, and then copies in the values from outside.
+    Opens,
+    #[default]
+    Inside,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct MachineBlock {
+    pub framing: Framing,
     /// Into [`MachineFunction::instructions`]; the last is the terminator.
     pub instructions: Range<u32>,
     pub phis: SmallVec<[Register; 4]>,

@@ -73,6 +73,7 @@ impl Target for Features {
             Form::JumpTable(table) => ExitKind::Table(table),
             Form::IndirectJump => ExitKind::Indirect,
             Form::Return => ExitKind::Return,
+            Form::TailCall(_) => ExitKind::TailCall,
             _ => ExitKind::Other,
         }
     }

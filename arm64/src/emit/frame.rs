@@ -84,7 +84,7 @@ fn pair_access(registers: [Register; 2], loads: u32, offset: i32) -> u32 {
 const RECORD: [Register; 2] = [x(30), x(29)];
 
 impl Emitter<'_> {
-    pub(super) fn open_frame(&mut self) {
+    pub(super) fn push_frame(&mut self) {
         if !self.frame.exists {
             return;
         }
@@ -100,7 +100,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn close_frame(&mut self) {
+    pub(super) fn pop_frame(&mut self) {
         if !self.frame.exists {
             return;
         }

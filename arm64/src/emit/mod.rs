@@ -38,16 +38,14 @@ fn number(location: Location) -> u32 {
 
 impl<'a> Emitter<'a> {
     pub fn new(code: &'a Allocated<'a, Operation>) -> Self {
-        let mut emitter = Emitter {
+        Emitter {
             code,
             frame: Frame::new(code),
             buffer: code.new_buffer(),
             recent: None,
             indexable: [None; 32],
             compared: None,
-        };
-        emitter.open_frame();
-        emitter
+        }
     }
 
     fn word(&mut self, word: u32) {
@@ -186,6 +184,14 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         &mut self.buffer
     }
 
+    fn open_frame(&mut self) {
+        self.push_frame();
+    }
+
+    fn close_frame(&mut self) {
+        self.pop_frame();
+    }
+
     fn forget(&mut self) {
         (self.recent, self.indexable, self.compared) = (None, [None; 32], None);
     }
@@ -265,15 +271,9 @@ impl<'a> Encoder<'a> for Emitter<'a> {
                     self.go_to(LINK, claim);
                 }
             }
-            Form::TailCall(_) | Form::Return => {
-                self.close_frame();
-                match operation.form {
-                    Form::TailCall(Some(symbol)) => self.go_to(0, symbol),
-                    Form::TailCall(None) => self.word(BRANCH_TO_REGISTER | register(0) << 5),
-                    _ => self.word(0xd65f_03c0),
-                }
-            }
-            Form::IndirectJump => self.word(BRANCH_TO_REGISTER | register(0) << 5),
+            Form::TailCall(Some(symbol)) => self.go_to(0, symbol),
+            Form::Return => self.word(0xd65f_03c0),
+            Form::TailCall(None) | Form::IndirectJump => self.word(BRANCH_TO_REGISTER | register(0) << 5),
             Form::Branch | Form::JumpTable => bail!("a branch stands before the end of its block"),
         }
         Ok(())

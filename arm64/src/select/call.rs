@@ -56,7 +56,7 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
         );
         if is_thread_local {
             // The descriptor starts with a function that keeps all other registers.
-            self.out.tables().needs_frame = true;
+            self.out.need_frame();
             let function = self.compute(load(Type::POINTER), Type::POINTER, &[Some(start)]);
             self.out.copy(&[(x(0), start)]);
             let operands = [Role::Use.of(function), Role::Use.of(x(0)), Role::Define.of(x(0))];

@@ -180,9 +180,8 @@ impl Selector<'_, '_> {
 
     pub(super) fn use_stack(&mut self, value: Value) {
         let (opcode, first) = (self.function[value].opcode, self.function[value].slots[0]);
-        let tables = self.out.tables();
-        tables.needs_frame = true;
-        tables.moves_stack_pointer |= matches!(opcode, Opcode::DynamicAllocate | Opcode::StackRestore);
+        self.out.need_frame();
+        self.out.tables().moves_stack_pointer |= matches!(opcode, Opcode::DynamicAllocate | Opcode::StackRestore);
         let result = self.out.result(value, 0, Type::POINTER);
         match opcode {
             Opcode::StackSave => _ = self.address_of(result, Base::Outgoing, 0),

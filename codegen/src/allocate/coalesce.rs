@@ -2,10 +2,14 @@
 
 use super::bundle::{Bundle, Family, Segment, Segments};
 use super::liveness::{Lists, Liveness, UNDEFINED};
-use crate::machine::{Action, MachineFunction, Register, Role};
+use super::{CLOBBER, STEP, WRITE};
+use crate::machine::{Action, Framing, MachineFunction, Register, Role};
 
 /// Merging copies the larger side, so a family stops growing at this many segments.
 const LARGEST_FAMILY: usize = 8192;
+
+/// As the frequency of a copy into the frame: it comes last, and stays a copy for a value that outlives a call.
+const ENTERING_FRAME: f32 = 0.0;
 
 pub struct Families {
     pub all: Vec<Family>,
@@ -21,7 +25,12 @@ pub fn coalesce<Operation>(function: &MachineFunction<Operation>, liveness: &Liv
     let mut leaders: Vec<u32> = (0..count as u32).collect();
     let mut segments: Vec<Segments> = (0..count).map(|value| Segments::from_slice(liveness.segments(value))).collect();
     let mut refused = Vec::new();
+    let calls: Vec<Segment> = (function.instructions.iter().zip(0..))
+        .filter(|(instruction, _)| function.blocks[0].framing == Framing::Outside && instruction.clobbers != 0)
+        .map(|(_, index)| Segment { start: index * STEP + CLOBBER, end: index * STEP + WRITE, value: 0 })
+        .collect();
     for (frequency, first, second) in candidates(function, liveness) {
+        let enters_frame = frequency == ENTERING_FRAME;
         let (mut large, mut small) = (find(&mut leaders, first), find(&mut leaders, second));
         if large == small {
             continue;
@@ -31,7 +40,12 @@ pub fn coalesce<Operation>(function: &MachineFunction<Operation>, liveness: &Liv
         }
         // A value with a recipe stays alone, so that it never needs a spill slot.
         let has_recipe = [first, second].iter().any(|&value| function.registers[value].recipe.is_some());
-        if has_recipe || segments[large].len() > LARGEST_FAMILY || overlap(&segments[large], &segments[small]) {
+        let must_be_saved = enters_frame && (overlap(&calls, &segments[large]) || overlap(&calls, &segments[small]));
+        if has_recipe
+            || must_be_saved
+            || segments[large].len() > LARGEST_FAMILY
+            || overlap(&segments[large], &segments[small])
+        {
             refused.push((frequency, first, second));
             continue;
         }
@@ -82,10 +96,14 @@ fn candidates<Operation>(function: &MachineFunction<Operation>, liveness: &Liven
         }
     };
     for block in &function.blocks {
-        for instruction in &function.instructions[block.instructions.start as usize..block.instructions.end as usize] {
+        for (position, instruction) in
+            function.instructions[block.instructions.start as usize..block.instructions.end as usize].iter().enumerate()
+        {
             let operands = &function.operands[instruction.operand_range()];
             if matches!(instruction.action, Action::Copy) {
-                operands.chunks(2).for_each(|pair| offer(block.frequency, pair[0].register, pair[1].register));
+                let frequency =
+                    if block.framing == Framing::Opens && position == 1 { ENTERING_FRAME } else { block.frequency };
+                operands.chunks(2).for_each(|pair| offer(frequency, pair[0].register, pair[1].register));
                 continue;
             }
             for operand in operands {

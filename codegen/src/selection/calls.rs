@@ -131,6 +131,7 @@ pub trait Calls<'a>: Values<'a> {
         for ((&argument, parameter), &place) in each() {
             let Passing::Stack(offset, size) = place else { continue };
             let place = StackPlace { is_incoming: is_tail, offset };
+            self.selection().need_frame();
             if size >= 4
                 && let Some(is_signed) = extension(parameter)
             {
@@ -206,7 +207,7 @@ pub trait Calls<'a>: Values<'a> {
         // Only a required tail call overwrites the stack arguments; otherwise they can be read again at any time.
         let stay_intact = function.call_sites.iter().all(|site| site.tail != TailKind::Required);
         for (register, parameter, offset) in on_stack {
-            selection.tables().needs_frame = true;
+            selection.need_frame();
             if stay_intact {
                 let made = selection.make(parameter.ty, Self::parameter_recipe(parameter, offset));
                 selection.alias(register, made);

@@ -80,9 +80,9 @@ pub trait InlineAssembly<'a>: Values<'a> {
             plan.operands[input].role = Role::Tied;
         }
         selection.copy(&plan.before);
-        let tables = selection.tables();
         // It may push, or call.
-        tables.needs_frame |= !source.template.is_empty();
+        selection.need_frame();
+        let tables = selection.tables();
         tables.assembly.push(Statement { source, operands: plan.template, ties: plan.ties });
         let statement = Self::statement(tables.assembly.len() as u32 - 1);
         selection.emit(statement, &plan.operands);

@@ -15,7 +15,7 @@ pub use values::*;
 
 use crate::machine::*;
 use crate::prepare::{schedule, tail_calls};
-use crate::{Environment, Target};
+use crate::{Environment, Target, shrink_wrap};
 use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
@@ -58,6 +58,8 @@ pub struct Selection<'a, Operation> {
     constant_indices: HashMap<Vec<u8>, u32>,
     /// The first construct that cannot be compiled.
     failure: Option<String>,
+    /// Whether the current block has needed the frame so far.
+    uses_frame: bool,
     /// Counted from the end, the block's call that may unwind.
     invoke: Option<usize>,
 }
@@ -166,7 +168,9 @@ impl<Operation: Copy> Selection<'_, Operation> {
 
     fn push(&mut self, action: Action<Operation>, operands: impl Iterator<Item = Operand>, clobbers: RegisterSet) {
         // Only a call clobbers float registers.
-        self.machine.tables.needs_frame |= clobbers >> 32 != 0;
+        if clobbers >> 32 != 0 {
+            self.need_frame();
+        }
         let start = self.machine.operands.len() as u32;
         self.machine.operands.extend(operands);
         self.pending.push(MachineInstruction { action, operands: start..self.machine.operands.len() as u32, clobbers });
@@ -178,6 +182,12 @@ impl<Operation: Copy> Selection<'_, Operation> {
 
     pub fn use_slot(&mut self, slot: Slot) {
         self.machine.tables.used_slots[slot] = true;
+        self.need_frame();
+    }
+
+    /// The code being emitted refers to the frame, or calls.
+    pub fn need_frame(&mut self) {
+        (self.machine.tables.needs_frame, self.uses_frame) = (true, true);
     }
 
     pub fn tables(&mut self) -> &mut Tables<Operation> {
@@ -280,11 +290,18 @@ pub(crate) fn select<T: Target>(
     target: &T,
     environment: &dyn Environment,
 ) -> Result<MachineFunction<T::Operation>> {
-    let graph = function.remove_unreachable_blocks();
-    let dominators = Dominators::new(&graph);
-    let loops = Loops::new(&graph, &dominators);
-    let frequencies = Frequencies::new(function, &graph, &loops);
+    let analyse = |function: &mut Function| {
+        let graph = function.remove_unreachable_blocks();
+        let dominators = Dominators::new(&graph);
+        let loops = Loops::new(&graph, &dominators);
+        (Frequencies::new(function, &graph, &loops), graph, dominators, loops)
+    };
+    let (mut frequencies, mut graph, mut dominators, mut loops) = analyse(function);
     schedule::schedule(function, &graph, &dominators, &loops, &frequencies);
+    let frameless = shrink_wrap::plan(function, &graph, &dominators, &frequencies);
+    if function.blocks.len() != graph.block_count() {
+        (frequencies, graph, dominators, loops) = analyse(function);
+    }
     let function = &*function;
 
     let mut preheaders = SecondaryMap::new();
@@ -338,18 +355,34 @@ pub(crate) fn select<T: Target>(
         preheaders,
         constant_indices: HashMap::new(),
         failure: None,
+        uses_frame: false,
         invoke: None,
     };
     let mut successors = selection.connect(&graph, target);
+    // The plan goes by the IR, and only selection knows for certain what needs the frame.
+    let mut is_wrapped = frameless.is_some();
     for &block in graph.order.iter().rev() {
-        let mut data = selection.select_block(block, target);
+        let framing = match &frameless {
+            Some(frameless) if frameless[block] => Framing::Outside,
+            Some(frameless) if frameless[graph.predecessors(block)[0]] => Framing::Opens,
+            _ => Framing::Inside,
+        };
+        selection.uses_frame = false;
+        let mut data = selection.select_block(block, framing, target);
+        is_wrapped &= framing != Framing::Outside || !selection.uses_frame;
         data.successors = std::mem::take(&mut successors[block]);
         selection.machine.blocks.push(data);
     }
     if let Some(construct) = &selection.failure {
         bail!("{construct} is not supported");
     }
-    Ok(selection.finish())
+    let mut machine = selection.finish();
+    if is_wrapped && machine.tables.scratch_bytes == 0 {
+        shrink_wrap::separate_values(&mut machine);
+    } else {
+        machine.blocks.iter_mut().for_each(|block| block.framing = Framing::Inside);
+    }
+    Ok(machine)
 }
 
 type Successors = smallvec::SmallVec<[Successor; 2]>;
@@ -390,12 +423,18 @@ impl<Operation: Copy> Selection<'_, Operation> {
     }
 
     /// The instruction indices of the result count from the function's end.
-    fn select_block<T: Target<Operation = Operation>>(&mut self, block: Block, target: &T) -> MachineBlock {
+    fn select_block<T: Target<Operation = Operation>>(
+        &mut self,
+        block: Block,
+        framing: Framing,
+        target: &T,
+    ) -> MachineBlock {
         let function = self.function;
         self.block = block;
         self.tail_call = tail_calls::in_tail_position(function, block)
             .filter(|&call| can_tail_call(function, call, T::place_arguments));
         let mut data = MachineBlock {
+            framing,
             frequency: self.frequency(),
             label: function[block].label,
             innermost_loop: self.loops.innermost(block).map(Loop::as_u32),
@@ -438,7 +477,9 @@ impl<Operation: Copy> Selection<'_, Operation> {
             self.flush();
         }
         self.push(Action::Begin, std::iter::empty(), 0);
-        if block == Block::ENTRY {
+        if framing == Framing::Opens {
+            self.push(Action::Copy, std::iter::empty(), 0);
+        } else if block == Block::ENTRY {
             target.select_entry(self);
         }
         self.flush();

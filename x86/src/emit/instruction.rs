@@ -212,15 +212,9 @@ impl Emitter<'_> {
                     self.go_to(Some(function), 0xe8, 2, None, &[]);
                 }
             }
-            Form::TailCall(callee) => {
-                self.frame.close(&mut self.buffer);
-                self.go_to(callee, 0xe9, 4, memory, operands);
-            }
+            Form::TailCall(callee) => self.go_to(callee, 0xe9, 4, memory, operands),
             Form::IndirectJump => self.go_to(None, 0xe9, 4, memory, operands),
-            Form::Return => {
-                self.frame.close(&mut self.buffer);
-                self.buffer.raw(&[0xc3]);
-            }
+            Form::Return => self.buffer.raw(&[0xc3]),
             Form::Branch(_) | Form::JumpTable(_) => bail!("a branch stands before the end of its block"),
         }
         Ok(())

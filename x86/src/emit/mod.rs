@@ -22,9 +22,7 @@ pub struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     pub fn new(code: &'a Allocated<'a, Operation>) -> Self {
-        let (frame, mut buffer) = (Frame::new(code), code.new_buffer());
-        frame.open(&mut buffer);
-        Emitter { code, frame, buffer, flags: KnownFlags::Nothing }
+        Emitter { code, frame: Frame::new(code), buffer: code.new_buffer(), flags: KnownFlags::Nothing }
     }
 
     fn location(&self, location: Location) -> Source {
@@ -50,6 +48,14 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn buffer(&mut self) -> &mut Buffer {
         &mut self.buffer
+    }
+
+    fn open_frame(&mut self) {
+        self.frame.open(&mut self.buffer);
+    }
+
+    fn close_frame(&mut self) {
+        self.frame.close(&mut self.buffer);
     }
 
     fn forget(&mut self) {

@@ -238,7 +238,7 @@ impl Selector<'_, '_> {
                 self.out.emit(operation, &[Role::DefineEarly.of(result), Role::UseAnywhere.of(size)]);
             }
             opcode => {
-                self.out.tables().needs_frame = true;
+                self.out.need_frame();
                 let mut frame = Input::at(Base::Frame, 0);
                 for _ in 0..instruction.detail {
                     let outer = self.out.temporary(Type::POINTER);
