@@ -13,7 +13,7 @@ pub type AlignedAtom = (AtomId, u8);
 pub fn merge(program: &Program, atoms: &mut Vec<AlignedAtom>) -> Vec<(AtomId, AtomId)> {
     let contents_of = |&(id, _): &AlignedAtom| {
         let (unit, atom) = program.atom(id);
-        let is_literal = unit.object.section_of(atom).is_literals() && atom.relocations.is_empty();
+        let is_literal = unit.object.section_of(atom).is_literals() && atom.relocations.is_empty() && atom.size != 0;
         is_literal.then(|| Name::new(unit.object.data_of(atom)))
     };
     let contents: Vec<Option<Name>> = atoms.par_iter().with_min_len(1024).map(contents_of).collect();

@@ -51,6 +51,8 @@ pub struct Program<'data> {
     pub entry: Option<SymbolId>,
     /// The function that binds lazily, and the word in which it keeps its state.
     pub lazy_binding: Option<(SymbolId, AtomId)>,
+    /// Empty atoms that must come first in their sections.
+    pub section_starts: Vec<AtomId>,
     pub auto_link_failures: Vec<String>,
     unit_of_atom: PrimaryMap<AtomId, u32>,
 }
@@ -119,12 +121,13 @@ impl<'data> Program<'data> {
                 Definition::None | Definition::Compiling | Definition::Alias(_) => Value::Undefined,
             })
             .collect();
-        follow_aliases(&resolver, &mut values)?;
         add_created_sections(&resolver, &units, &mut own.object)?;
         let lazy_binding = resolver.binder.map(|binder| {
             let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
             (binder, own.atom_id(state.atom))
         });
+        let section_starts = add_section_boundaries(&resolver, &units, &mut own, &mut values);
+        follow_aliases(&resolver, &mut values)?;
         units.push(own);
 
         let owners = (0..).zip(&units).flat_map(|(index, unit)| std::iter::repeat_n(index, unit.object.atoms.len()));
@@ -138,6 +141,7 @@ impl<'data> Program<'data> {
             required: resolver.required,
             entry: resolver.entry,
             lazy_binding,
+            section_starts,
             auto_link_failures: resolver.auto_link_failures,
         };
         program.allow_undefined();
@@ -220,6 +224,29 @@ impl<'data> Program<'data> {
             Referent::Local(_) => "an absolute address".to_owned(),
         }
     }
+}
+
+/// Defines `section$start$SEGMENT$SECTION` and `section$end$...` as empty atoms, and returns those of the starts.
+/// The linker's own atoms come last in a section, which is right for the ends.
+fn add_section_boundaries<'data>(
+    resolver: &Resolver<'data>,
+    units: &[Unit],
+    own: &mut Unit<'data>,
+    values: &mut PrimaryMap<SymbolId, Value>,
+) -> Vec<AtomId> {
+    let mut starts = Vec::new();
+    for (id, symbol) in resolver.symbols.all.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
+        let Some(rest) = symbol.name.bytes.strip_prefix(b"section$") else { continue };
+        let parts: Vec<&[u8]> = rest.splitn(3, |&byte| byte == b'$').collect();
+        let [side @ (b"start" | b"end"), segment, section] = parts[..] else { continue };
+        let name = SectionName { segment, section };
+        let mut existing = units.iter().flat_map(|unit| &unit.object.sections).chain(&own.object.sections);
+        let flags = existing.find(|section| section.name == name).map_or(abi::S_REGULAR, |section| section.flags);
+        let place = own.object.add_section(name, flags, 0, 0, &[]);
+        values[id] = own.value_at(place);
+        starts.extend((side == b"start").then(|| own.atom_id(place.atom)));
+    }
+    starts
 }
 
 fn follow_aliases(resolver: &Resolver, values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {

@@ -82,6 +82,11 @@ pub fn collect<'data>(
             output.atoms.extend(atoms);
         }
     }
+    for &start in &program.section_starts {
+        if let Some(section) = by_name.get_mut(&output_name(program.config, program.section_of(start).name)) {
+            section.atoms.sort_by_key(|&(id, _)| id != start);
+        }
+    }
     sections.extend(by_name.into_values());
     ensure!(sections.len() <= SECTION_LIMIT, "the output would have more than {SECTION_LIMIT} sections");
 
