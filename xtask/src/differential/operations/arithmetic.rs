@@ -129,7 +129,9 @@ impl Builder {
                 let both = self.assign(format!("call {pair} @llvm.{name}.with.overflow({left}, {right})"));
                 let result = self.emit(ty, format!("extractvalue {pair} {both}, 0"));
                 self.offer(result);
-                self.emit(flag, format!("extractvalue {pair} {both}, 1"))
+                let overflow = self.emit(flag, format!("extractvalue {pair} {both}, 1"));
+                // On arm64, LLVM 22 takes the wrong member of the pair when a vector of flags is cast to an integer.
+                if ty.lanes.is_some() { self.emit(flag, format!("freeze {overflow}")) } else { overflow }
             }
             15 if bits > 2 => self.promising_operation(left, &right),
             _ => {
