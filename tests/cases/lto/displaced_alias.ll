@@ -1,4 +1,6 @@
 ; An alias keeps its own module's definition when another module takes over that definition's name.
+; lld 22 loses `chosen`, which is named in two ways.
+;# skip: lld
 ;# stdout: 1 2 22
 @format = private constant [10 x i8] c"%d %d %d\0A\00"
 @pair = global [2 x i32] [i32 11, i32 22]

@@ -1,4 +1,6 @@
 // Statics of one name stay apart when the functions that use them are imported, with a summary or without.
+// lld 22 crashes when `right.ll` is bitcode.
+//# skip: lld
 //# stdout: 1 2 10 20 left right
 #include <stdio.h>
 int left(void), right(void);

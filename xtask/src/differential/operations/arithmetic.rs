@@ -131,7 +131,7 @@ impl Builder {
                 self.offer(result);
                 let overflow = self.emit(flag, format!("extractvalue {pair} {both}, 1"));
                 // On arm64, LLVM 22 takes the wrong member of the pair when a vector of flags is cast to an integer.
-                if ty.lanes.is_some() { self.emit(flag, format!("freeze {overflow}")) } else { overflow }
+                if ty.lanes.is_some() { self.select(&overflow, left, &right) } else { overflow }
             }
             15 if bits > 2 => self.promising_operation(left, &right),
             _ => {
