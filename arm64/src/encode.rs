@@ -116,7 +116,7 @@ pub fn logical_immediate(word: u32, constant: u64) -> Option<u32> {
     let size_and_length = (period * 2).wrapping_neg() & 0x3f | ones.wrapping_sub(1) & 0x3f;
     let fields =
         u32::from(period == 64) << 22 | (period.wrapping_sub(start) & (period - 1)) << 16 | size_and_length << 10;
-    is_one_run.then_some(word & 0xe000_0000 | 0x1200_0000 | fields)
+    is_one_run.then_some(word & 0xe000_001f | 0x1200_0000 | fields)
 }
 
 /// Moves `length` bits from position `from` to position `to`, one of which is zero, and extends them.

@@ -62,6 +62,10 @@ impl<'data> Unit<'data> {
         AtomId(self.first_atom + index)
     }
 
+    pub fn atom_index(&self, id: AtomId) -> u32 {
+        id.0 - self.first_atom
+    }
+
     pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &Atom)> {
         (self.first_atom..).map(AtomId).zip(&self.object.atoms)
     }
@@ -166,7 +170,7 @@ impl<'data> Program<'data> {
     #[inline]
     pub fn atom(&self, id: AtomId) -> (&Unit<'data>, &Atom) {
         let unit = &self.units[self.unit_of_atom[id] as usize];
-        (unit, &unit.object.atoms[(id.0 - unit.first_atom) as usize])
+        (unit, &unit.object.atoms[unit.atom_index(id) as usize])
     }
 
     pub fn section_of(&self, id: AtomId) -> &Section<'data> {

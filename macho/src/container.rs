@@ -42,7 +42,12 @@ pub(crate) fn read_header<'data>(
     let wanted = architecture.properties();
     let cpu_type = read_u32(data, 4).ok().context("the file is truncated")?;
     ensure!(cpu_type == wanted.cpu_type, "built for {}, but the link is for {}", cpu_name(cpu_type), wanted.name);
-    Ok(abi::MachHeader64::parse(data, 0)?)
+    let header = abi::MachHeader64::parse(data, 0)?;
+    // Its pointers must be signed, which only an arm64e image does. Libraries serve both.
+    let is_signed = cpu_type == abi::CPU_TYPE_ARM64
+        && header.cpusubtype(LittleEndian) & !abi::CPU_SUBTYPE_MASK == abi::CPU_SUBTYPE_ARM64E;
+    ensure!(!is_signed || header.filetype(LittleEndian) != abi::MH_OBJECT, "built for arm64e, which is not supported");
+    Ok(header)
 }
 
 /// The part of a fat file that is for `architecture`; any other file whole.

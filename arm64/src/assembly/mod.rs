@@ -180,7 +180,7 @@ fn integer(name: &str, texts: &[&str], mut arguments: Vec<Argument>) -> Option<u
             (_, Some(shift), amount) => {
                 bit_field(shift == Shift::RightArithmetic, wide, amount?, 0, ty.bits() - amount?)
             }
-            _ => logical_immediate(find(&LOGICAL[..4], name)? | wide, amount as u64)?,
+            _ => logical_immediate(find(&LOGICAL[..4], name)? | wide | registers[0], amount as u64)?,
         },
         (3, [Argument::Other]) => match assembly::first_word(texts.last()?) {
             (_, "") => SELECT | find(&SELECTS, name)? | condition()? << 12,

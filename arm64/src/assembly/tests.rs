@@ -83,6 +83,7 @@ fn every_logical_immediate() {
                 .fold(0, |pattern, start| pattern | (u64::MAX >> (64 - ones)) << start)
                 .rotate_left(rotation as u32);
             lines.push(format!("and x1, x2, #{pattern:#x}"));
+            lines.extend((rotation == 1).then(|| format!("tst x2, #{pattern:#x}")));
             lines.extend((period < 64).then(|| format!("eor w1, w2, #{:#x}", pattern as u32)));
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod dependencies;
 pub mod sections;
+mod thunks;
 
 use crate::indirections::Indirections;
 use crate::options::Config;
@@ -42,6 +43,7 @@ pub struct Layout<'data> {
     pub segments: Vec<Segment<'data>>,
     pub placements: PrimaryMap<AtomId, Placement>,
     pub dependencies: Dependencies,
+    pub thunks: thunks::Thunks,
     pub unwind_info: Vec<u8>,
     /// Where the template of thread-local variables starts.
     pub thread_template: u64,
@@ -66,6 +68,7 @@ pub fn lay_out<'data>(
         segments: Vec::new(),
         placements,
         dependencies: Dependencies::new(program, indirections),
+        thunks: Default::default(),
         unwind_info: Vec::new(),
         thread_template: 0,
         role_addresses: Default::default(),
@@ -73,14 +76,8 @@ pub fn lay_out<'data>(
     layout.assign_addresses(config, 0)?;
     let header_size = write::header_size(program, indirections, &layout) + layout.header_padding(config);
     layout.assign_addresses(config, header_size)?;
-    // The unwind table is made from addresses, and its size moves what comes after it.
-    while let Some(index) = layout.sections.iter().position(|section| section.role == Role::UnwindInfo) {
-        layout.unwind_info = unwind.build_table(program, indirections, &layout)?;
-        let size = layout.unwind_info.len() as u64;
-        if size <= layout.sections[index].header.size {
-            break;
-        }
-        layout.sections[index].header.size = size;
+    // Thunks and the unwind table are made from addresses, and their sizes move what comes after them.
+    while layout.add_thunks(program, indirections) || layout.grow_unwind_table(program, indirections, unwind)? {
         layout.assign_addresses(config, header_size)?;
     }
     Ok(layout)
@@ -124,6 +121,21 @@ fn align_sections(config: &Config, sections: &mut [OutputSection]) {
 }
 
 impl<'data> Layout<'data> {
+    /// Builds the table, and says whether it needs more room than it had.
+    fn grow_unwind_table(
+        &mut self,
+        program: &Program,
+        indirections: &Indirections,
+        unwind: &unwind::Plan,
+    ) -> Result<bool> {
+        let Some(index) = self.sections.iter().position(|section| section.role == Role::UnwindInfo) else {
+            return Ok(false);
+        };
+        self.unwind_info = unwind.build_table(program, indirections, self)?;
+        let (size, needed) = (&mut self.sections[index].header.size, self.unwind_info.len() as u64);
+        Ok(std::mem::replace(size, needed.max(*size)) < needed)
+    }
+
     fn header_padding(&self, config: &Config) -> u64 {
         let names = self.dependencies.commands.len() as u64 + 1;
         let for_names = if config.options.pad_for_install_names { names * LONGEST_PATH } else { 0 };

@@ -163,7 +163,12 @@ impl Config {
         let has_both_lists = options.exported.is_some() && !options.unexported.is_empty();
         ensure!(!has_both_lists, "exported and unexported symbols cannot both be listed");
         let is_executable = options.kind == OutputKind::Executable;
-        let position_independent = !(is_executable && options.no_pie);
+        // Where the kernel wants a signature, it also kills a program that cannot slide.
+        let must_slide = architecture.properties().needs_signature;
+        if options.no_pie && must_slide {
+            options.warn(&format!("-no_pie is ignored on {}", architecture.properties().name))?;
+        }
+        let position_independent = must_slide || !(is_executable && options.no_pie);
         ensure!(position_independent || options.fixup_chains != Some(true), "-fixup_chains conflicts with -no_pie");
 
         let properties = architecture.properties();

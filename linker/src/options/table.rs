@@ -39,7 +39,7 @@ const GROUPS: &[(&str, &[Spec])] = &[
         option("-execute", "Make an executable (the default)", |o, _| set(&mut o.kind, OutputKind::Executable)),
         option("-dylib", "Make a dynamic library", |o, _| set(&mut o.kind, OutputKind::Dylib)),
         option("-bundle", "Make a bundle, to be loaded at run time", |o, _| set(&mut o.kind, OutputKind::Bundle)),
-        option("-arch NAME", "Link for this processor: x86_64", |o, v| set(&mut o.architecture, Some(processor(&v[0])?))),
+        option("-arch NAME", "Link for this processor: x86_64 or arm64", |o, v| set(&mut o.architecture, Some(processor(&v[0])?))),
         option("-platform_version PLATFORM MINIMUM SDK", "Set the platform, the oldest system to run on, and the SDK version",
             platform_version),
         option("-macos_version_min VERSION", "Set the oldest macOS to run on",

@@ -36,6 +36,7 @@ impl Image<'_, '_> {
     /// `lazy_records` are the offsets of the lazy pointers' entries in the binding table.
     #[tracing::instrument(name = "write sections", skip_all)]
     pub(super) fn write_sections(&self, mut file: &mut [u8], lazy_records: &[u32]) -> Result<Pointers> {
+        self.write_thunks(file).context("in a thunk")?;
         let mut tasks = Vec::new();
         let end = file.len() as u64;
         for section in self.layout.sections.iter().filter(|section| !is_zero_fill(section.header.flags)) {
@@ -96,6 +97,7 @@ impl Image<'_, '_> {
         let bytes = &mut bytes[..data.len()];
         bytes.copy_from_slice(data);
         let address = section.header.address + self.layout.placements[id].offset;
+        let architecture = self.program.config.target.architecture;
         let mut subtrahend = None;
         for relocation in unit.object.relocations_of(atom) {
             let referent = unit.referent(relocation.target);
@@ -112,12 +114,31 @@ impl Image<'_, '_> {
                         bytes[relocation.offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size])
                     })
                 }
+                RelocationKind::Branch
+                    if let Some(thunk) = self.layout.thunk_for(self.program, id, relocation.offset) =>
+                {
+                    architecture.apply(bytes, relocation, place, thunk)
+                }
                 _ => self.relocate_instruction(data, bytes, place, referent, relocation),
             };
             result.with_context(|| {
                 let place = self.program.describe(id, relocation.offset.into());
                 format!("{place} cannot refer to {}", self.program.show(referent))
             })?;
+        }
+        unit.object.hints_of(unit.atom_index(id)).for_each(|hint| architecture.follow_hint(bytes, address, hint));
+        Ok(())
+    }
+
+    fn write_thunks(&self, file: &mut [u8]) -> Result<()> {
+        for island in &self.layout.thunks.islands {
+            let section = &self.layout.sections[island.section].header;
+            for (index, &destination) in island.thunks.iter().enumerate() {
+                let address = self.layout.thunk_address(self.program, island, index);
+                let code = &mut file[(section.file_offset + address - section.address) as usize..];
+                let target = self.layout.destination_address(self.program, self.indirections, destination);
+                self.program.config.target.architecture.write_thunk(code, address, target)?;
+            }
         }
         Ok(())
     }

@@ -1,14 +1,16 @@
 //! Everything that differs between processors, behind one trait.
 
+mod arm64;
 mod x86_64;
 
 use crate::abi;
-use crate::object_file::{Relocation, RelocationKind};
+use crate::object_file::{Hint, Relocation, RelocationKind};
 use anyhow::Result;
+pub use arm64::Arm64;
 pub use x86_64::X86_64;
 
 /// The processors that images can be built for.
-pub const SUPPORTED: &[&dyn Architecture] = &[&X86_64];
+pub const SUPPORTED: &[&dyn Architecture] = &[&X86_64, &Arm64];
 
 /// Constants of one processor.
 pub struct Properties {
@@ -21,6 +23,9 @@ pub struct Properties {
     pub stub_size: u64,
     pub stub_helper_header_size: u64,
     pub stub_helper_size: u64,
+    /// How far a call reaches in either direction, and the size of a thunk to go further; zero if there are none.
+    pub branch_range: u64,
+    pub thunk_size: u64,
     /// The compact unwind mode that defers to `__eh_frame`.
     pub unwind_dwarf_mode: u32,
     /// The compact unwind mode that reads the frame size from the function's code, so neighbours cannot share it.
@@ -74,6 +79,14 @@ pub trait Architecture: Sync {
 
     /// Passes `record`, an offset into the lazy binding table, to the code at `header`.
     fn write_stub_helper(&self, code: &mut [u8], address: u64, header: u64, record: u32) -> Result<()>;
+
+    /// A jump to a `target` that a branch cannot reach.
+    fn write_thunk(&self, _code: &mut [u8], _address: u64, _target: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Shortens a sequence in an atom that has been relocated for `address`.
+    fn follow_hint(&self, _code: &mut [u8], _address: u64, _hint: &Hint) {}
 }
 
 /// A processor's name, for errors about inputs that were built for another.

@@ -23,6 +23,8 @@ impl Architecture for X86_64 {
             stub_size: 6,
             stub_helper_header_size: 16,
             stub_helper_size: 10,
+            branch_range: 1 << 31,
+            thunk_size: 0,
             unwind_dwarf_mode: 0x0400_0000,
             unwind_indirect_mode: Some(0x0300_0000),
             needs_signature: false,

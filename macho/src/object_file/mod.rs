@@ -3,10 +3,12 @@
 //! Reading checks every index and range, so later phases may trust them.
 
 mod atoms;
+mod hints;
 mod reader;
 mod unwind;
 
 use crate::{Name, Platform, SectionName, abi};
+pub use hints::{Hint, HintKind};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct Object<'data> {
     /// By atom, then by offset. Every function has an entry, if only to say that it cannot be unwound.
     pub unwind: Vec<UnwindEntry>,
     pub data_in_code: Vec<DataInCode>,
+    /// By atom.
+    pub hints: Vec<Hint>,
     /// Auto-link options, one word each.
     pub linker_options: Vec<String>,
     /// The flags of `__objc_imageinfo`.

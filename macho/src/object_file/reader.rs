@@ -24,6 +24,7 @@ impl<'data> Object<'data> {
         let mut headers: Vec<&abi::Section64<LE>> = Vec::new();
         let mut table = SymbolTable::default();
         let mut data_in_code: &[abi::DataInCodeEntry<LE>] = &[];
+        let mut hints: &[u8] = &[];
         let mut commands = header.load_commands(LE, data, 0)?;
         while let Some(command) = commands.next()? {
             if let Some((segment, rest)) = command.segment_64()? {
@@ -36,6 +37,10 @@ impl<'data> Object<'data> {
                 let count = command.data::<abi::LinkerOptionCommand<LE>>()?.count.get(LE) as usize;
                 let words = command.raw_data()[12..].split(|&byte| byte == 0).take(count);
                 object.linker_options.extend(words.map(|word| String::from_utf8_lossy(word).into_owned()));
+            } else if command.cmd() == abi::LC_LINKER_OPTIMIZATION_HINT {
+                let range = command.data::<abi::LinkeditDataCommand<LE>>()?;
+                let table = data.read_bytes_at(range.dataoff.get(LE).into(), range.datasize.get(LE).into());
+                hints = table.ok().context("the optimisation hints lie outside the file")?;
             } else if command.cmd() == abi::LC_DATA_IN_CODE {
                 let range = command.data::<abi::LinkeditDataCommand<LE>>()?;
                 let entries = data.read_slice_at(range.dataoff.get(LE).into(), range.datasize.get(LE) as usize / 8);
@@ -81,6 +86,7 @@ impl<'data> Object<'data> {
             read().with_context(|| format!("in section {name}"))?;
         }
         object.attach_unwind(unwind, frames, architecture.properties().unwind_dwarf_mode);
+        object.read_hints(hints).context("in the table of optimisation hints")?;
         for entry in data_in_code {
             let place = object.place_of_address(entry.offset.get(LE).into()).context("in the data-in-code table")?;
             object.data_in_code.push(DataInCode { place, length: entry.length.get(LE), kind: entry.kind.get(LE) });
