@@ -129,7 +129,7 @@ impl BlockInfo {
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     pub id: u64,
-    width: u8,
+    pub width: u8,
     start: usize,
     end: usize,
 }
@@ -142,6 +142,10 @@ impl Span {
 
     pub fn bytes(&self) -> usize {
         (self.end - self.start) / 8
+    }
+
+    pub fn contents<'data>(&self, data: &'data [u8]) -> &'data [u8] {
+        &data[self.start / 8..self.end / 8]
     }
 }
 

@@ -37,6 +37,14 @@ pub enum Kind {
         left: u32,
         right: u32,
     },
+    /// LLVM 18 was the last to have comparisons among constants, and LLVM 16 the last to have `select`.
+    Compare {
+        predicate: u8,
+        left: u32,
+        right: u32,
+    },
+    /// The condition, then the value for true and that for false.
+    Select([u32; 3]),
     /// A `getelementptr`: the base, then the indices.
     Element {
         source: TypeId,
@@ -152,9 +160,13 @@ impl Pool {
                     }
                 }
             }
-            13 => Kind::Other("a constant `select`"),
+            13 => Kind::Select([fields.next()? as u32, fields.next()? as u32, fields.next()? as u32]),
             14..=16 | 19 => Kind::Other("a constant expression on vectors"),
-            17 => Kind::Other("a constant comparison"),
+            17 => Kind::Compare {
+                left: fields.take(2)?[1] as u32,
+                right: fields.next()? as u32,
+                predicate: fields.next()? as u8,
+            },
             33 | 34 => Kind::Other("a signed pointer"),
             _ => Kind::Other("an unknown kind of constant"),
         })

@@ -1,4 +1,4 @@
-//! A reader for LLVM bitcode that decodes straight into thinweld's IR.
+//! A reader for LLVM bitcode that decodes straight into thinweld's IR, and a reader and writer of ThinLTO indexes.
 //!
 //! [`Module::parse`] reads the list of globals and notes where every other block lies. Types, attributes and constants
 //! are read when first needed, and each function body on its own, from any thread. Something that we do not know is an
@@ -9,13 +9,17 @@ mod bitstream;
 mod body;
 mod constants;
 mod global;
+mod index;
 mod metadata;
 mod module;
+mod stand_in;
 mod summary;
 mod symbol_table;
 mod types;
+mod writer;
 
 pub use global::*;
+pub use index::{Guid, Index, IndexedDefinition, IndexedModule};
 pub use module::{Layout, Module};
 pub use summary::*;
 pub use symbol_table::Symbol;

@@ -8,7 +8,7 @@ use crate::metadata::Table;
 use crate::types::{Shape, Types};
 use crate::{Global, GlobalId, GlobalKind, MAGIC, OrDamaged, WRAPPER_MAGIC, damaged, unsupported};
 use anyhow::{Result, anyhow, ensure};
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use std::sync::OnceLock;
 use thinweld_ir::{AliasTag, Attributes, Data, Function, Place, SymbolId};
 
@@ -24,11 +24,14 @@ pub(crate) mod block {
     pub const METADATA: u64 = 15;
     pub const ATTACHMENTS: u64 = 16;
     pub const TYPES: u64 = 17;
+    pub const MODULE_PATHS: u64 = 19;
     pub const THIN_SUMMARY: u64 = 20;
     pub const BUNDLE_TAGS: u64 = 21;
     pub const STRINGS: u64 = 23;
     pub const FULL_SUMMARY: u64 = 24;
     pub const SYMBOL_TABLE: u64 = 25;
+    /// Ours, far from the numbers that LLVM gives out.
+    pub const THINWELD: u64 = 0x7477;
 }
 
 #[derive(Default)]
@@ -44,6 +47,11 @@ pub struct Module<'data> {
     /// The bitcode without its wrapper.
     pub bytes: &'data [u8],
     has_assembly: bool,
+    /// Before LLVM 18, x86-64 aligned `i128` to eight bytes.
+    has_narrow_alignment: bool,
+    pub(crate) source_name: Vec<u8>,
+    /// Only for a stand-in.
+    pub(crate) summarised_attributes: SecondaryMap<GlobalId, Attributes>,
     pub(crate) strings: &'data [u8],
     pub(crate) symbol_table: &'data [u8],
     pub(crate) metadata: Table<'data>,
@@ -131,9 +139,11 @@ impl<'data> Module<'data> {
                     match code {
                         1 if record[..] != [2] => return Err(unsupported("bitcode from before LLVM 5")),
                         2 => self.triple = text(record),
+                        3 => self.has_narrow_alignment = !text(record).contains("i128:128"),
                         4 => self.has_assembly = !text(record).trim().is_empty(),
                         5 => self.sections.push(text(record)),
                         9 => return Err(unsupported("an alias in the old format")),
+                        16 => self.source_name = record.iter().map(|&byte| byte as u8).collect(),
                         17 => {
                             self.hash = <[u64; 5]>::try_from(&record[..]).ok().map(|hash| hash.map(|word| word as u32))
                         }
@@ -155,6 +165,9 @@ impl<'data> Module<'data> {
             let has_section = global.section.is_none_or(|section| (section as usize) < self.sections.len());
             has_section.or_damaged("a section does not exist")?;
             self.globals.push(global);
+        }
+        if self.is_stand_in() {
+            return self.complete_stand_in();
         }
         let mut bodies = bodies.into_iter();
         for global in self.globals.values_mut().filter(|global| global.kind == GlobalKind::Function) {
@@ -179,7 +192,11 @@ impl<'data> Module<'data> {
     }
 
     fn read_tables(&self) -> Result<Tables> {
-        let types = self.find(block::TYPES).map(Types::read).transpose()?.unwrap_or_default();
+        let types = self
+            .find(block::TYPES)
+            .map(|reader| Types::read(reader, self.has_narrow_alignment))
+            .transpose()?
+            .unwrap_or_default();
         let (groups, lists) = (self.find(block::ATTRIBUTE_GROUPS), self.find(block::ATTRIBUTE_LISTS));
         let attributes = AttributeLists::read(groups, lists, &types)?;
         let (mut constants, mut record) = (Pool::new(self.globals.len() as u32), Vec::new());
@@ -205,10 +222,16 @@ impl<'data> Module<'data> {
         })
     }
 
-    /// Reads the tables that bodies need, and fails if no object can be made of the module.
+    /// Reads the tables that bodies need.
     pub fn prepare(&self) -> Result<()> {
-        ensure!(!self.has_assembly, unsupported("module-level assembly"));
         self.tables().map(drop)
+    }
+
+    /// Fails if no object can be made of the module.
+    pub fn check_compilable(&self) -> Result<()> {
+        ensure!(!self.has_assembly, unsupported("module-level assembly"));
+        ensure!(!self.is_stand_in(), "it holds only a summary, which serves for --thinlto-index-only alone");
+        self.prepare()
     }
 
     /// Decodes and verifies a body. `symbols` has an entry for each global.
@@ -223,12 +246,15 @@ impl<'data> Module<'data> {
 
     /// Of a function; empty for anything else.
     pub fn attributes(&self, id: GlobalId) -> Result<Attributes> {
-        Ok(self.tables()?.attributes.get(self.globals[id].attributes)?.function)
+        Ok(self.tables()?.attributes.get(self.globals[id].attributes)?.function | self.summarised_attributes[id])
     }
 
     /// Of a variable.
     pub fn layout(&self, id: GlobalId) -> Result<Layout> {
         let (global, types) = (&self.globals[id], &self.tables()?.types);
+        if global.ty == 0 && self.is_stand_in() {
+            return Ok(Layout { size: 0, alignment_log2: 0, character_size: None });
+        }
         let ty = &types[types.id(global.ty)?];
         let alignment_log2 = global.alignment_log2.unwrap_or(ty.alignment_log2);
         let character_size = match ty.shape {
@@ -275,6 +301,11 @@ impl<'data> Module<'data> {
         let Some((id, _)) = self.globals.iter().find(|(_, global)| is_list(global) && global.is_definition) else {
             return Ok(Default::default());
         };
+        if self.is_stand_in() {
+            // Each member is given the place that a structor's function has in its entry.
+            let summary = self.summaries()?.and_then(|mut summaries| summaries[id].take()).unwrap_or_default();
+            return Ok((Data::default(), summary.references.iter().map(|reference| (8, reference.0)).collect()));
+        }
         let data = self.data_with(id, &|global| SymbolId::from_u32(global.as_u32()))?;
         let entries = data.references.iter().filter_map(|reference| match reference.target {
             Place::Symbol(symbol) => Some((reference.offset, GlobalId::from_u32(symbol.as_u32()))),
@@ -316,10 +347,11 @@ impl<'data> Module<'data> {
         self.metadata.string(self.flag(name)?)
     }
 
-    /// One word each.
-    pub fn linker_options(&self) -> Vec<String> {
-        let words = self.metadata.named("llvm.linker.options").iter().flat_map(|&option| self.metadata.node(option));
-        words.filter_map(|&word| Some(String::from_utf8_lossy(self.metadata.string(word)?).into_owned())).collect()
+    /// The words of each option.
+    pub fn linker_options(&self) -> impl Iterator<Item = Vec<&'data [u8]>> {
+        let words =
+            |&option| self.metadata.node(option).iter().filter_map(|&word| self.metadata.string(word)).collect();
+        self.metadata.named("llvm.linker.options").iter().map(words)
     }
 
     pub fn has_debug_information(&self) -> bool {

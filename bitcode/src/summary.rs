@@ -1,13 +1,22 @@
 //! What a module's summary says about each definition, so that the thin link needs no bodies.
 
 use crate::bitstream::Fields;
+use crate::index::flag;
 use crate::module::block;
 use crate::{GlobalId, Module, OrDamaged};
 use anyhow::Result;
 use cranelift_entity::SecondaryMap;
 
 /// From LLVM 10 to LLVM 22; the records that we read are alike in all.
-const VERSIONS: std::ops::RangeInclusive<u64> = 7..=12;
+pub(crate) const VERSIONS: std::ops::RangeInclusive<u64> = 7..=12;
+
+pub(crate) mod code {
+    pub const VERSION: u64 = 10;
+    /// The records that describe a function, a variable or an alias.
+    pub const DEFINITIONS: [u64; 6] = [1, 2, 3, 7, 19, 23];
+    /// Type tests that guard something, and checked loads from virtual tables.
+    pub const TYPE_CHECKS: [u64; 3] = [11, 13, 15];
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hotness {
@@ -39,6 +48,27 @@ pub struct Summary {
 pub type Summaries = SecondaryMap<GlobalId, Option<Summary>>;
 
 impl Module<'_> {
+    /// `None` unless the module was compiled for ThinLTO, with a summary in a version that we know.
+    pub fn thin_summary_version(&self) -> Option<u64> {
+        let mut record = Vec::new();
+        let code = self.find(block::THIN_SUMMARY)?.next_record(&mut record).ok()??;
+        record.first().copied().filter(|version| code == code::VERSION && VERSIONS.contains(version))
+    }
+
+    /// Whether the code asks which types a pointer may have, which only the whole program can answer.
+    pub fn checks_types(&self) -> Result<bool> {
+        if !self.globals.values().any(|global| global.name.starts_with(b"llvm.type.")) {
+            return Ok(false);
+        }
+        let (mut reader, mut record) = (self.find(block::THIN_SUMMARY), Vec::new());
+        while let Some(code) = reader.as_mut().map(|reader| reader.next_record(&mut record)).transpose()?.flatten() {
+            if code::TYPE_CHECKS.contains(&code) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// `None` if the module has no summary in a version that we know.
     pub fn summaries(&self) -> Result<Option<Summaries>> {
         let Some(mut reader) = self.find(block::THIN_SUMMARY).or_else(|| self.find(block::FULL_SUMMARY)) else {
@@ -50,14 +80,15 @@ impl Module<'_> {
         let plain = |ids: &[u64]| ids.iter().filter_map(global).map(|id| (id, Usage::Any)).collect();
         while let Some(code) = reader.next_record(&mut record)? {
             let mut fields = Fields(&record);
-            if code == 10 && !VERSIONS.contains(&fields.next()?) {
+            if code == code::VERSION && !VERSIONS.contains(&fields.next()?) {
                 return Ok(None);
             }
-            if !matches!(code, 1 | 2 | 3 | 7 | 19 | 23) {
+            if !code::DEFINITIONS.contains(&code) {
                 continue;
             }
             let id = global(&fields.next()?).or_damaged("a summary belongs to no global")?;
-            let mut summary = Summary { cannot_be_imported: fields.next()? & 1 << 4 != 0, ..Summary::default() };
+            let mut summary =
+                Summary { cannot_be_imported: fields.next()? & flag::CANNOT_BE_IMPORTED != 0, ..Summary::default() };
             match code {
                 7 => summary.references = plain(fields.take(1)?),
                 3 => summary.references = plain(fields.0.get(1..).unwrap_or_default()),

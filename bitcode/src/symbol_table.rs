@@ -3,9 +3,21 @@
 use crate::{GlobalKind, Linkage, Module, OrDamaged};
 use anyhow::Result;
 use std::borrow::Cow;
+use std::slice::ChunksExact;
 
 /// The version of LLVM's `irsymtab` whose layout we know.
 const VERSION: u32 = 3;
+/// Where its header describes each part, in words.
+const SYMBOLS: usize = 7;
+const UNCOMMONS: usize = 9;
+const TRIPLE: usize = 11;
+
+/// A name as the IR spells it, and a section.
+type Placed<'data> = (&'data [u8], &'data [u8]);
+
+fn word(bytes: &[u8], index: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.as_chunks().0.get(index)?))
+}
 
 /// A symbol that other files can see.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,18 +43,31 @@ impl<'data> Module<'data> {
         }
     }
 
+    /// The entries of the list that the header describes at `header_index`. Both kinds have six words.
+    fn stored_entries(&self, header_index: usize) -> Option<ChunksExact<'data, u8>> {
+        let start = word(self.symbol_table, header_index)? as usize;
+        let count = word(self.symbol_table, header_index + 1)? as usize;
+        Some(self.symbol_table.get(start..start + count * 24)?.chunks_exact(24))
+    }
+
+    /// The string that two words of the table, from `index` on, describe.
+    fn stored_string(&self, words: &[u8], index: usize) -> Option<&'data [u8]> {
+        self.strings.get(word(words, index)? as usize..)?.get(..word(words, index + 1)? as usize)
+    }
+
+    /// The triple, and the name and section of each global that has one.
+    pub(crate) fn stored_places(&self) -> Option<(&'data [u8], Vec<Placed<'data>>)> {
+        (word(self.symbol_table, 0)? == VERSION).then_some(())?;
+        let with_uncommon = self.stored_entries(SYMBOLS)?.filter(|entry| word(entry, 5).unwrap_or(0) & 1 << 2 != 0);
+        let pairs = with_uncommon.zip(self.stored_entries(UNCOMMONS)?);
+        let places =
+            pairs.filter_map(|(entry, uncommon)| self.stored_string(entry, 2).zip(self.stored_string(uncommon, 4)));
+        Some((self.stored_string(self.symbol_table, TRIPLE)?, places.filter(|place| !place.1.is_empty()).collect()))
+    }
+
     fn stored_symbols(&self) -> Option<Vec<Symbol<'data>>> {
-        const SYMBOLS: usize = 7;
-        const UNCOMMONS: usize = 9;
-        let word = |bytes: &[u8], index: usize| Some(u32::from_le_bytes(*bytes.as_chunks().0.get(index)?));
-        // Both kinds of entry have six words.
-        let entries = |header_index: usize| {
-            let start = word(self.symbol_table, header_index)? as usize;
-            let count = word(self.symbol_table, header_index + 1)? as usize;
-            Some(self.symbol_table.get(start..start + count * 24)?.chunks_exact(24))
-        };
-        let (mut symbols, mut uncommons) = (Vec::new(), entries(UNCOMMONS)?);
-        for entry in entries(SYMBOLS)? {
+        let (mut symbols, mut uncommons) = (Vec::new(), self.stored_entries(UNCOMMONS)?);
+        for entry in self.stored_entries(SYMBOLS)? {
             let flags = word(entry, 5)?;
             let [
                 has_uncommon,
@@ -60,9 +85,8 @@ impl<'data> Module<'data> {
             if !is_global || is_reserved {
                 continue;
             }
-            let start = word(entry, 0)? as usize;
             symbols.push(Symbol {
-                name: Cow::Borrowed(self.strings.get(start..start + word(entry, 1)? as usize)?),
+                name: Cow::Borrowed(self.stored_string(entry, 0)?),
                 is_defined: !is_undefined,
                 common: if is_common { Some((word(uncommon, 0)?.into(), word(uncommon, 1)?)) } else { None },
                 is_weak,

@@ -63,8 +63,13 @@ impl TypeData {
     }
 
     fn scalar(ty: Type) -> TypeData {
+        TypeData::aligned(ty, 16)
+    }
+
+    /// `limit` is the highest alignment of anything but a vector.
+    fn aligned(ty: Type, limit: u64) -> TypeData {
         let natural = u64::from(ty.bytes()).next_power_of_two();
-        let alignment = if ty.is_vector() { natural } else { natural.min(16) };
+        let alignment = if ty.is_vector() { natural } else { natural.min(limit) };
         let size = u64::from(ty.bytes()).next_multiple_of(alignment);
         TypeData { size, alignment_log2: alignment.ilog2() as u8, leaf_count: 1, ..TypeData::new(Shape::Scalar(ty)) }
     }
@@ -103,7 +108,8 @@ impl std::ops::Index<TypeId> for Types {
 }
 
 impl Types {
-    pub fn read(mut reader: Reader) -> Result<Types> {
+    /// With `has_narrow_alignment`, no integer is aligned to more than eight bytes.
+    pub fn read(mut reader: Reader, has_narrow_alignment: bool) -> Result<Types> {
         let (mut types, mut record) = (Types::default(), Vec::new());
         while let Some(code) = reader.next_record(&mut record)? {
             let mut fields = Fields(&record);
@@ -117,7 +123,7 @@ impl Types {
                 6 => TypeData::other("an opaque structure"),
                 7 => match fields.next()? {
                     bits if (1..=Type::MAXIMUM_BITS.into()).contains(&bits) => {
-                        TypeData::scalar(Type::integer(bits as u32))
+                        TypeData::aligned(Type::integer(bits as u32), if has_narrow_alignment { 8 } else { 16 })
                     }
                     _ => TypeData::other("an integer of more than 16,383 bits"),
                 },

@@ -1,6 +1,7 @@
 //! The ThinLTO engine of thinweld: bitcode and symbol resolutions in, Mach-O objects out.
 
 mod backend;
+mod distributed;
 mod emit;
 mod interface;
 mod references;
@@ -9,6 +10,7 @@ mod text;
 mod thin_link;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use distributed::{Shard, compile_together, compile_with_index, make_indexes};
 pub use interface::*;
 use std::borrow::Cow;
 use thinweld_bitcode::Module;
@@ -28,6 +30,8 @@ pub struct BitcodeFile<'data> {
     pub linker_options: Vec<String>,
     /// Holds an Objective-C class or category, or Swift metadata, so `-ObjC` loads it.
     pub has_objc_or_swift: bool,
+    /// The whole file.
+    pub data: &'data [u8],
     module: Module<'data>,
 }
 
@@ -41,8 +45,10 @@ impl<'data> BitcodeFile<'data> {
         let has_objc_or_swift = module.sections.iter().filter_map(|section| section.split(',').nth(1)).any(|section| {
             matches!(section.trim(), "__objc_classlist" | "__objc_catlist") || section.trim().starts_with("__swift")
         });
-        let (symbols, linker_options) = (symbols.into_iter().map(symbol).collect(), module.linker_options());
-        Ok(BitcodeFile { name, architecture, symbols, linker_options, has_objc_or_swift, module })
+        let linker_options =
+            module.linker_options().flatten().map(|word| String::from_utf8_lossy(word).into()).collect();
+        let symbols = symbols.into_iter().map(symbol).collect();
+        Ok(BitcodeFile { name, architecture, symbols, linker_options, has_objc_or_swift, data, module })
     }
 }
 

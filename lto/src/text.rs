@@ -14,7 +14,7 @@ use thinweld_passes::{Settings, Surroundings, SymbolFacts, heap_to_static};
 /// Decodes all of a bitcode file.
 pub fn decode(data: &[u8]) -> Result<text::Module> {
     let module = Module::parse(data)?;
-    module.prepare()?;
+    module.check_compilable()?;
     let mut result = text::Module::default();
     let mut intern = |(id, global): (GlobalId, &Global)| match global.name {
         [] => result.names.intern(&format!("unnamed.{}", id.as_u32())),

@@ -70,13 +70,18 @@ impl Decoder<'_> {
         let left = self.read_scalar(&mut fields)?;
         let ty = self.function[left].ty;
         let right = self.read_scalar_of(&mut fields, ty)?;
-        let (opcode, detail, flags) = match fields.next()? {
-            predicate @ 0..16 => (Opcode::FloatCompare, predicate, float_flags(fields.or_zero())),
+        self.define_new(self.comparison(fields.next()?, left, right, fields.or_zero())?)
+    }
+
+    pub(super) fn comparison(&self, predicate: u64, left: Value, right: Value, bits: u64) -> Result<Instruction> {
+        let ty = self.function[left].ty;
+        let (opcode, detail, flags) = match predicate {
+            predicate @ 0..16 => (Opcode::FloatCompare, predicate, float_flags(bits)),
             predicate @ 32..42 => (Opcode::Compare, predicate - 32, Flags::empty()),
             _ => return Err(damaged("a predicate is unknown")),
         };
         let instruction = Instruction::new(opcode, ty.with_element(Type::I1), &[left, right]);
-        self.define_new(instruction.with_detail(detail as u16).with_flags(flags))
+        Ok(instruction.with_detail(detail as u16).with_flags(flags))
     }
 
     pub(super) fn cast_record(&mut self, mut fields: Fields) -> Result<()> {

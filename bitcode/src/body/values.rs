@@ -340,6 +340,16 @@ impl Decoder<'_> {
                 let operands = [self.constant(left, budget)?, self.constant(right, budget)?];
                 Ok(self.emit(super::arithmetic::binary(operation.into(), ty, operands, 0)?))
             }
+            Kind::Compare { predicate, left, right } => {
+                let (left, right) = (self.constant(left, budget)?, self.constant(right, budget)?);
+                let comparison = self.comparison(predicate.into(), left, right, 0)?;
+                Ok(self.emit(comparison))
+            }
+            Kind::Select([condition, chosen, otherwise]) => {
+                let (condition, chosen) = (self.constant(condition, budget)?, self.constant(chosen, budget)?);
+                let operands = [condition, chosen, self.constant(otherwise, budget)?];
+                Ok(self.operation(Opcode::Select, ty, &operands))
+            }
             Kind::Element { source, ref operands } => {
                 let operands = pool.operands(operands).to_vec();
                 let values: Parts = operands.iter().map(|&id| self.constant(id, budget)).collect::<Result<_>>()?;

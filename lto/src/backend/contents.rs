@@ -2,11 +2,11 @@
 
 use crate::references::{self, References, Use};
 use crate::schedule;
-use crate::thin_link::{Location, Program, Unit, UnitId, mentions};
+use crate::thin_link::{Location, Program, Record, Unit, UnitId, mentions};
 use anyhow::{Context, Result, ensure};
 use hashbrown::{HashMap, HashSet};
 use std::sync::Arc;
-use thinweld_bitcode::{GlobalId, GlobalKind, Layout, Linkage};
+use thinweld_bitcode::{Global, GlobalId, GlobalKind, Layout, Linkage};
 use thinweld_ir::{
     Attributes, Block, CallSite, Data, Function, Instruction, Opcode, Signature, SymbolId, Type, runtime,
 };
@@ -28,6 +28,20 @@ pub enum Scope {
     Local,
     Hidden,
     Global,
+}
+
+impl Scope {
+    pub fn of(global: &Global, record: &Record) -> Scope {
+        let is_wanted = record.is_visible_outside || record.is_shared || global.linkage == Linkage::Common;
+        match global.linkage {
+            Linkage::Internal | Linkage::Private if record.is_shared => Scope::Hidden,
+            Linkage::Internal | Linkage::Private => Scope::Local,
+            _ if !is_wanted && !record.is_pinned => Scope::Local,
+            // Code takes such a definition to be final, so the loader must not coalesce it.
+            linkage if global.is_hidden || linkage.is_weak() && !record.is_visible_outside => Scope::Hidden,
+            _ => Scope::Global,
+        }
+    }
 }
 
 pub struct Definition<'a> {
@@ -62,6 +76,7 @@ pub struct Contents<'a> {
 impl<'a> Contents<'a> {
     pub(super) fn decode(program: &'a Program<'a>, id: UnitId) -> Result<(Self, Bodies)> {
         let unit = &program.units[id];
+        unit.module.check_compilable()?;
         let mut contents =
             Contents { program, id, unit, definitions: Vec::new(), initialisers: Vec::new(), indices: HashMap::new() };
         let mut bodies = Vec::new();
@@ -120,7 +135,9 @@ impl<'a> Contents<'a> {
     /// Whether this module's object defines a global. Each keeps its common symbols, for the linker to pick the largest.
     fn owns(&self, global: GlobalId) -> bool {
         let (location, program) = (Location { unit: self.id, global }, self.program);
-        let is_common = |location| program.global(location).linkage == Linkage::Common;
+        let is_common = |location: Location| {
+            program.units.is_valid(location.unit) && program.global(location).linkage == Linkage::Common
+        };
         let chosen = program.symbols[self.unit.symbols[global]].definition;
         chosen == Some(location) || is_common(location) && chosen.is_none_or(is_common)
     }
@@ -145,16 +162,8 @@ impl<'a> Contents<'a> {
             }
         };
         let record = &self.program.symbols[symbol];
-        let is_wanted = record.is_visible_outside || record.is_shared || global.linkage == Linkage::Common;
-        let scope = match global.linkage {
-            Linkage::Internal | Linkage::Private if record.is_shared => Scope::Hidden,
-            Linkage::Internal | Linkage::Private => Scope::Local,
-            _ if !is_wanted && !record.is_pinned => Scope::Local,
-            // Code takes such a definition to be final, so the loader must not coalesce it.
-            linkage if global.is_hidden || linkage.is_weak() && !record.is_visible_outside => Scope::Hidden,
-            _ => Scope::Global,
-        };
-        let is_root = is_wanted || record.is_pinned;
+        let scope = Scope::of(global, record);
+        let is_root = scope != Scope::Local || record.is_pinned;
         let definition = Definition {
             symbol,
             source_name: global.name,

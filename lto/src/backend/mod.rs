@@ -3,7 +3,7 @@
 mod contents;
 mod inquiry;
 
-use crate::emit::{self, Target};
+use crate::emit::{self, Part, Target};
 use crate::references::{self, References, Use};
 use crate::schedule::{self, CallGraph};
 use crate::thin_link::{Program, UnitId};
@@ -40,6 +40,17 @@ struct Backend<'a> {
 }
 
 pub fn compile(program: &Program, unit: UnitId, target: &Target, options: &Options) -> Result<(Vec<u8>, Statistics)> {
+    let (part, statistics) = compile_part(program, unit, target, options)?;
+    let _span = info_span!("write object", module = program.units[unit].name).entered();
+    Ok((emit::build(vec![part], target, options)?, statistics))
+}
+
+pub fn compile_part<'a>(
+    program: &'a Program,
+    unit: UnitId,
+    target: &Target,
+    options: &Options,
+) -> Result<(Part<'a>, Statistics)> {
     let module = program.units[unit].name;
     let (mut contents, mut bodies) = info_span!("decode", module).in_scope(|| Contents::decode(program, unit))?;
     contents.move_heap_to_static(&mut bodies, |definition, body| pass_settings(options, definition, body).level > 0);
@@ -67,9 +78,7 @@ pub fn compile(program: &Program, unit: UnitId, target: &Target, options: &Optio
         imported_functions: imported.len() as u64,
         inlined_calls,
     };
-    let bytes = info_span!("write object", module)
-        .in_scope(|| emit::build(&contents, &is_needed, compiled, target, options))?;
-    Ok((bytes, statistics))
+    Ok((Part { contents, is_needed, compiled }, statistics))
 }
 
 fn pass_settings(options: &Options, definition: &Definition, body: &Function) -> thinweld_passes::Settings {

@@ -76,6 +76,15 @@ pub fn add_in_place(bytes: &mut [u8], amount: u64) {
     bytes.copy_from_slice(&number.wrapping_add(amount).to_le_bytes()[..width]);
 }
 
+fn linker_option_command(words: &[&[u8]]) -> Vec<u8> {
+    let strings: Vec<u8> = words.iter().flat_map(|word| word.iter().chain(&[0])).copied().collect();
+    let size = (size_of::<macho::LinkerOptionCommand<LittleEndian>>() + strings.len()).next_multiple_of(8);
+    let head = [macho::LC_LINKER_OPTION, size as u32, words.len() as u32].map(u32::to_le_bytes);
+    let mut command = [head.as_flattened(), &strings].concat();
+    command.resize(size, 0);
+    command
+}
+
 impl<'a> File<'a> {
     pub fn new(target: &'a Target) -> Self {
         File { target, sections: PrimaryMap::new(), names: PrimaryMap::new() }
@@ -126,7 +135,8 @@ impl<'a> File<'a> {
         section.bytes.get_mut(range).with_context(|| format!("section `{}` cannot hold an address", section.name.name))
     }
 
-    pub fn finish(mut self, build_version: [u32; 3]) -> Result<Vec<u8>> {
+    /// `linker_options` are for a later link that sees only the object.
+    pub fn finish(mut self, build_version: [u32; 3], linker_options: &[Vec<&[u8]>]) -> Result<Vec<u8>> {
         let (word, long) = (|value: usize| U32::new(LittleEndian, value as u32), |value| U64::new(LittleEndian, value));
         let mut sections: Vec<SectionId> = self.sections.keys().collect();
         sections.sort_by_key(|&id| self.sections[id].name.is_zero_fill());
@@ -172,7 +182,8 @@ impl<'a> File<'a> {
             size_of::<macho::SymtabCommand<LittleEndian>>(),
             size_of::<macho::DysymtabCommand<LittleEndian>>(),
         ];
-        let commands_size = segment_size + version_size + table_size + index_size;
+        let option_commands: Vec<u8> = linker_options.iter().flat_map(|words| linker_option_command(words)).collect();
+        let commands_size = segment_size + option_commands.len() + version_size + table_size + index_size;
         let start = size_of::<macho::MachHeader64<LittleEndian>>() + commands_size;
         let mut out = vec![0; start + (file_size as usize).next_multiple_of(8)];
         let mut head = Vec::<u8>::with_capacity(start);
@@ -181,7 +192,7 @@ impl<'a> File<'a> {
             cputype: word(self.target.cpu_type as usize),
             cpusubtype: word(self.target.cpu_subtype as usize),
             filetype: word(macho::MH_OBJECT as usize),
-            ncmds: word(4),
+            ncmds: word(4 + linker_options.len()),
             sizeofcmds: word(commands_size),
             flags: word(macho::MH_SUBSECTIONS_VIA_SYMBOLS as usize),
             reserved: word(0),
@@ -242,6 +253,7 @@ impl<'a> File<'a> {
             }
             out[offset..][..section.bytes.len()].copy_from_slice(&section.bytes);
         }
+        head.extend(option_commands);
         // These commands are lists of words; the index of symbols has many fields that objects leave at zero.
         let [platform, minimum, sdk] = build_version.map(|field| field as usize);
         let [locals, defined, undefined] = counts;

@@ -19,23 +19,42 @@ use thinweld_ir::{Data, DataReference, Place, SymbolId};
 /// The bit of a compact unwind encoding that says that there is an exception table.
 const HAS_EXCEPTION_TABLE: u32 = 0x4000_0000;
 
-/// `compiled` has the needed functions, by their numbers in `contents` and in that order.
-pub fn build(
-    contents: &Contents,
-    is_needed: &[bool],
-    compiled: Vec<(u32, CompiledFunction)>,
-    target: &Target,
-    options: &Options,
-) -> Result<Vec<u8>> {
+/// What a back end made of one module.
+pub struct Part<'a> {
+    pub contents: Contents<'a>,
+    pub is_needed: Vec<bool>,
+    /// The needed functions, by their numbers in `contents` and in that order.
+    pub compiled: Vec<(u32, CompiledFunction)>,
+}
+
+/// Several parts must come from one thin link.
+pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result<Vec<u8>> {
+    let compiled: Vec<_> = parts.iter_mut().map(|part| std::mem::take(&mut part.compiled)).collect();
+    let Some(first) = parts.first() else { return File::new(target).finish(options.build_version, &[]) };
     let mut builder = Builder {
-        contents,
+        contents: &first.contents,
         target,
         file: File::new(target),
         names: HashMap::new(),
         labels: HashMap::new(),
         literals: HashMap::new(),
         thread_bootstrap: None,
+        has_image_info: false,
     };
+    for (position, (Part { contents, is_needed, .. }, compiled)) in parts.iter().zip(compiled).enumerate() {
+        if position > 0 {
+            // Each back end numbers the symbols that it makes up from the same start.
+            builder.names.retain(|&symbol, _| contents.program.symbols.is_valid(symbol));
+            builder.contents = contents;
+        }
+        add_part(&mut builder, is_needed, compiled)?;
+    }
+    let linker_options: Vec<_> = parts.iter().flat_map(|part| part.contents.unit.module.linker_options()).collect();
+    builder.file.finish(options.build_version, &linker_options)
+}
+
+fn add_part(builder: &mut Builder, is_needed: &[bool], compiled: Vec<(u32, CompiledFunction)>) -> Result<()> {
+    let contents = builder.contents;
     for (index, function) in &compiled {
         let symbol = contents.definitions[*index as usize].symbol;
         builder.labels.extend(function.labels.iter().map(|&(label, offset)| ((symbol, label), offset)));
@@ -60,7 +79,7 @@ pub fn build(
     builder.add_initialisers()?;
     builder.add_image_info()?;
     builder.mark_weak_references();
-    builder.file.finish(options.build_version)
+    Ok(())
 }
 
 struct Builder<'a> {
@@ -72,6 +91,7 @@ struct Builder<'a> {
     labels: HashMap<(SymbolId, u32), u32>,
     literals: HashMap<Vec<u8>, NameId>,
     thread_bootstrap: Option<NameId>,
+    has_image_info: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -258,9 +278,14 @@ impl<'a> Builder<'a> {
 
     fn add_common(&mut self, definition: &Definition, layout: Layout) -> Result<()> {
         ensure!(layout.alignment_log2 < 16, "a common symbol cannot be aligned to more than 32 KiB");
-        let name = self.define(definition, None);
-        name.common_size = layout.size.max(1);
-        name.description |= u16::from(layout.alignment_log2) << 8;
+        // Another part may have the same one.
+        let id = self.name(definition.symbol);
+        let Name { position, description, .. } = self.file.names[id];
+        if position.is_none() {
+            let name = self.define(definition, None);
+            name.common_size = name.common_size.max(layout.size).max(1);
+            name.description |= (description >> 8).max(layout.alignment_log2.into()) << 8;
+        }
         Ok(())
     }
 
@@ -297,6 +322,9 @@ impl<'a> Builder<'a> {
         ];
         let module = self.contents.unit.module;
         let Some(section) = module.string_flag("Objective-C Image Info Section") else { return Ok(()) };
+        if std::mem::replace(&mut self.has_image_info, true) {
+            return Ok(());
+        }
         let number = |name| module.integer_flag(name).unwrap_or(0) as u32;
         let flags = FIELDS.iter().fold(0, |flags, &(name, shift)| flags | number(name) << shift);
         let words = [number("Objective-C Image Info Version"), flags].map(u32::to_le_bytes);

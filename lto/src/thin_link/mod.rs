@@ -1,6 +1,9 @@
 //! The thin link: all decisions that concern more than one module, made from symbol tables and summaries.
 
+pub mod carried;
+mod export;
 mod imports;
+mod restore;
 mod summarise;
 mod unit;
 
@@ -9,17 +12,23 @@ use anyhow::{Context, Result};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 use rayon::prelude::*;
+pub use restore::restore;
 use smallvec::SmallVec;
 use thinweld_bitcode::{Global, GlobalId, GlobalKind, Identity, Linkage, MangledName, Summary, Usage};
 use thinweld_codegen::Addressing;
 use thinweld_ir::{Attributes, SymbolId, runtime};
 use thinweld_passes::SymbolFacts;
-pub use unit::Unit;
+pub use unit::{Unit, full_hash};
 
 /// Numbers the modules in the order of the inputs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct UnitId(u32);
 entity_impl!(UnitId, "unit");
+
+impl UnitId {
+    /// The module that a back end on its own compiles.
+    pub const FIRST: UnitId = UnitId(0);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -32,7 +41,7 @@ pub struct Location {
 pub struct Record<'a> {
     /// `None` for a local.
     pub name: Option<MangledName<'a>>,
-    /// The definition that the link chose, if it is in bitcode.
+    /// The definition that the link chose, if it is in bitcode. A back end on its own may not have its unit.
     pub definition: Option<Location>,
     /// Every definition in bitcode.
     copies: SmallVec<[Location; 1]>,
@@ -80,10 +89,7 @@ pub struct Program<'a> {
 
 pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     let _span = tracing::info_span!("thin link").entered();
-    let files = inputs.iter().map(|input| (input.file.module.bytes.len(), input.file));
-    let units = schedule::largest_first(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
-    let mut program = Program { units: units.into_iter().collect(), symbols: PrimaryMap::new() };
-    program.resolve(inputs)?;
+    let mut program = Program::read(inputs, options)?;
     program.mark_live();
     program.settle_facts()?;
     let units: Vec<UnitId> = program.units.keys().collect();
@@ -107,6 +113,16 @@ pub fn mentions(summary: &Summary) -> impl Iterator<Item = GlobalId> {
 }
 
 impl<'a> Program<'a> {
+    /// The units and their symbols, with nothing decided.
+    fn read(inputs: &'a [Input], options: &Options) -> Result<Self> {
+        let files = inputs.iter().map(|input| (input.file.module.bytes.len(), input.file));
+        let units =
+            schedule::largest_first(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
+        let mut program = Program { units: units.into_iter().collect(), symbols: PrimaryMap::new() };
+        program.resolve(inputs)?;
+        Ok(program)
+    }
+
     pub fn global(&self, location: Location) -> &Global<'a> {
         &self.units[location.unit].module.globals[location.global]
     }
@@ -123,7 +139,8 @@ impl<'a> Program<'a> {
             _ => global.mangled_name().to_vec(),
         };
         if record.is_shared {
-            name.extend(format!(".llvm.{}", self.units[location.unit].hash).bytes());
+            let [high, low, ..] = self.units[location.unit].full_hash.map(u64::from);
+            name.extend(format!(".llvm.{}", high << 32 | low).bytes());
         } else if global.linkage == Linkage::Private {
             name.insert(0, b'l');
         }

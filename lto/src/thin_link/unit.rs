@@ -17,8 +17,8 @@ pub struct Unit<'a> {
     /// Definitions that may be looked into and are not compiled here: those of other modules, and this module's
     /// copies of what prevails elsewhere.
     pub imports: HashMap<SymbolId, Location>,
-    /// Sets this module's promoted locals apart from those of others.
-    pub hash: u64,
+    /// Its first two words set this module's promoted locals apart from those of others.
+    pub full_hash: [u32; 5],
     /// What the linker must not strip; sorted.
     pub used: Vec<GlobalId>,
     /// What only the compiler must keep.
@@ -56,13 +56,12 @@ impl<'a> Unit<'a> {
         };
         let mut used = module.used("llvm.used")?;
         used.sort_unstable();
-        let stored_hash = module.hash.map(|words| u64::from(words[0]) << 32 | u64::from(words[1]));
         Ok(Unit {
             name: &file.name,
             module,
             symbols: PrimaryMap::with_capacity(module.globals.len()),
             imports: HashMap::new(),
-            hash: stored_hash.filter(|&hash| hash != 0).unwrap_or_else(|| XxHash3_64::oneshot(module.bytes)),
+            full_hash: full_hash(module),
             used,
             kept: module.used("llvm.compiler.used")?,
             constructors: module.structors("llvm.global_ctors")?,
@@ -119,6 +118,14 @@ impl<'a> Unit<'a> {
             _ => read(),
         }
     }
+}
+
+/// The hash that the compiler stored, or else one of our own.
+pub fn full_hash(module: &Module) -> [u32; 5] {
+    module.hash.filter(|&hash| hash != [0; 5]).unwrap_or_else(|| {
+        let hash = XxHash3_64::oneshot(module.bytes);
+        [(hash >> 32) as u32, hash as u32, 0, 0, 0]
+    })
 }
 
 pub fn describe(module: &Module, global: GlobalId) -> String {
