@@ -39,6 +39,11 @@ fn start_trace(options: &Options) -> Result<tracing_chrome::FlushGuard> {
     Ok(guard)
 }
 
+/// Another of thinweld's programs, which are installed side by side.
+pub fn sibling_program(name: &str) -> Result<std::path::PathBuf> {
+    Ok(std::env::current_exe()?.canonicalize()?.with_file_name(name))
+}
+
 /// clang's `-fuse-ld=thinweld` looks for the first name, and Xcode for the second.
 fn install_links(folder: &Path) -> Result<()> {
     let program = std::env::current_exe()?;

@@ -1,6 +1,7 @@
 //! A Mach-O linker with its own ThinLTO compiler. [`link`] reads as the whole link.
 
 mod diagnostics;
+mod distributed;
 mod driver;
 mod indirections;
 mod input;
@@ -18,7 +19,8 @@ mod write;
 
 use anyhow::Result;
 pub use diagnostics::exit_code;
-pub use driver::run;
+pub use distributed::backend::Backend;
+pub use driver::{run, sibling_program};
 
 fn link(config: &options::Config) -> Result<()> {
     let storage = input::Storage::default();
@@ -26,6 +28,9 @@ fn link(config: &options::Config) -> Result<()> {
     resolver.load_command_line()?;
     resolver.resolve()?;
     let compiled = lto::compile(&mut resolver)?;
+    if config.options.distributed.index_only {
+        return Ok(());
+    }
     let program = program::Program::new(resolver.finish())?;
 
     let mut live = strip::find_live_atoms(&program);

@@ -1,5 +1,6 @@
 //! The linker's side of LTO: tells the compiler what resolution decided, and resolves again with its objects.
 
+use crate::distributed;
 use crate::input::{self, Contents, first_error};
 use crate::output_file;
 use crate::resolve::Resolver;
@@ -19,10 +20,12 @@ pub fn architecture(target: &Target) -> lto::Architecture {
 
 /// Replaces every bitcode file of the link with a native object.
 pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
-    if bitcode_files(resolver).is_empty() {
+    let distributed = &resolver.config.options.distributed;
+    if bitcode_files(resolver).is_empty() && !distributed.writes_files() {
         return Ok(Statistics::default());
     }
     keep_runtime_functions(resolver)?;
+    distributed::set_apart_unsummarised(resolver);
     resolver.choose_exports();
     hide_private_weak_definitions(resolver);
 
@@ -38,7 +41,13 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         bisect: config.options.lto_bisect.clone(),
         build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
     };
-    let output = tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options))?;
+    let modules = distributed::Modules { resolver, files: &files, inputs: &inputs, options: &options };
+    distributed::write_indexes(&modules)?;
+    let output = match distributed.runs_jobs() {
+        _ if distributed.index_only || inputs.is_empty() => return Ok(Statistics::default()),
+        true => distributed::compile_elsewhere(&modules)?,
+        false => tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options))?,
+    };
     for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
         eprintln!("thinweld: note: {note}");
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use thinweld_bitcode::Index;
 
 /// What one module's back end needs besides the module.
+#[derive(Default)]
 pub struct Shard {
     pub index: Vec<u8>,
     /// The inputs that it imports from, in order.

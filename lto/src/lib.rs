@@ -81,6 +81,7 @@ fn symbol(symbol: thinweld_bitcode::Symbol) -> Symbol {
 }
 
 /// A file that takes part in the link, with one resolution per symbol.
+#[derive(Clone)]
 pub struct Input<'link, 'data> {
     pub file: &'link BitcodeFile<'data>,
     pub resolutions: Vec<Resolution>,

@@ -2,16 +2,30 @@
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use thinweld::Backend;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Shows and optimises bitcode with thinweld's ThinLTO compiler.
+/// Compiles, shows and optimises bitcode with thinweld's ThinLTO compiler.
+///
+/// clang's form of `backend` is accepted too: thinweld-lto -c -x ir M.o -fthinlto-index=M.o.thinlto.bc -o OUT.o
 #[derive(Parser)]
 #[command(name = "thinweld-lto", version)]
 enum Command {
+    /// Compile one module of a distributed ThinLTO build, as its index directs
+    Backend(Backend),
+    /// Run a link's back ends on a Remote Execution server
+    #[command(disable_help_flag = true)]
+    Distribute {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Print a bitcode module as IR text
     Dump { file: PathBuf },
     /// Optimise bitcode or IR text, and print the result
@@ -26,17 +40,42 @@ enum Command {
     },
 }
 
-fn run(command: Command) -> Result<()> {
-    let (Command::Dump { file } | Command::Opt { file, .. }) = &command;
+fn print(file: &Path, to_text: impl Fn(&str, &[u8]) -> Result<String>) -> Result<()> {
     let name = file.display().to_string();
     let data = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
-    let text = match &command {
-        Command::Dump { .. } => thinweld_lto::dump(&name, &data)?,
-        Command::Opt { passes, level, .. } => thinweld_lto::optimise_to_text(&name, &data, passes, *level)?,
+    Ok(std::io::stdout().write_all(to_text(&name, &data)?.as_bytes())?)
+}
+
+fn run() -> Result<()> {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let is_clang = |argument: &OsString| {
+        argument == "-c"
+            || argument.as_bytes().starts_with(b"@")
+            || argument.as_bytes().starts_with(b"-fthinlto-index=")
     };
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
+    if arguments.iter().any(is_clang) && arguments[0] != "distribute" {
+        let texts = arguments.iter().skip(usize::from(arguments[0] == "backend")).map(|argument| {
+            argument.to_str().map(str::to_owned).with_context(|| format!("argument {argument:?} is not UTF-8"))
+        });
+        return Backend::from_clang_arguments(texts.collect::<Result<_>>()?)?.run();
+    }
+    match Command::parse() {
+        Command::Backend(backend) => backend.run(),
+        // The network stack is a program of its own, so that neither the linker nor a back end carries it.
+        Command::Distribute { arguments } => {
+            let program = thinweld::sibling_program("thinweld-remote")?;
+            let error = std::process::Command::new(&program).args(arguments).exec();
+            Err(error).with_context(|| {
+                format!("cannot start {}; it is installed from the package of that name", program.display())
+            })
+        }
+        Command::Dump { file } => print(&file, thinweld_lto::dump),
+        Command::Opt { file, passes, level } => {
+            print(&file, |name, data| thinweld_lto::optimise_to_text(name, data, &passes, level))
+        }
+    }
 }
 
 fn main() -> std::process::ExitCode {
-    thinweld::exit_code("thinweld-lto", run(Command::parse()))
+    thinweld::exit_code("thinweld-lto", run())
 }

@@ -62,7 +62,7 @@ pub struct Archive<'data> {
 pub struct Member<'data> {
     /// `archive(member)`.
     pub name: String,
-    data: &'data [u8],
+    pub data: &'data [u8],
     /// Present when the member had to be read ahead of being needed.
     pub contents: Option<Box<Contents<'data>>>,
     pub is_loaded: bool,
@@ -81,7 +81,13 @@ pub fn parse<'data>(config: &Config, storage: &'data Storage, path: &Path, mode:
             ensure!(!data.is_empty(), "{name}: the file is empty");
             let contents = parse_object(config, &name, data)?;
             let unknown = || format!("{name}: not a Mach-O object, bitcode, archive, dylib or text stub");
-            return contents.map(Parsed::Object).with_context(unknown);
+            let contents = contents.with_context(unknown)?;
+            if mode != Mode::Lazy {
+                return Ok(Parsed::Object(contents));
+            }
+            let index = contents.definitions().into_iter().map(|name| (name, 0)).collect();
+            let members = vec![Member { name, data, contents: Some(contents), is_loaded: false }];
+            return Ok(Parsed::Archive(Archive { members, index }));
         }
     };
     libraries.map(Parsed::Libraries).context(name)

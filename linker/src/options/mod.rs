@@ -6,6 +6,7 @@ mod table;
 mod values;
 
 use anyhow::{Context, Result, ensure};
+pub(crate) use parse::read_response_file;
 pub(crate) use patterns::Patterns;
 use std::path::PathBuf;
 pub use table::{help, reference_page};
@@ -39,6 +40,8 @@ pub(crate) enum Mode {
     /// An archive whose symbols are not exported.
     Hidden,
     ForceLoad,
+    /// An object that is loaded only if needed, like a member of an archive.
+    Lazy,
     BundleLoader,
     /// Named by an object and not on the command line.
     AutoLink,
@@ -118,6 +121,7 @@ pub(crate) struct Options {
     pub lto_verify: bool,
     pub lto_bisect: Option<String>,
     pub lto_object_path: Option<PathBuf>,
+    pub distributed: crate::distributed::options::Distributed,
 
     pub threads: Option<usize>,
     pub no_demangle: bool,

@@ -21,9 +21,7 @@ impl Options {
         while let Some((argument, depth)) = pending.pop() {
             if let Some(path) = argument.strip_prefix('@') {
                 ensure!(depth < RESPONSE_DEPTH_LIMIT, "response file {path} includes itself");
-                let words = shlex::split(&read_lines(path)?.join("\n"));
-                let words = words.with_context(|| format!("response file {path} has an unclosed quote"))?;
-                pending.extend(words.into_iter().rev().map(|word| (word, depth + 1)));
+                pending.extend(read_response_file(path)?.into_iter().rev().map(|word| (word, depth + 1)));
             } else if argument.starts_with('-') {
                 let (spec, joined) = find_option(&argument)?;
                 let mut values: Vec<String> = joined.map(str::to_owned).into_iter().collect();
@@ -35,10 +33,12 @@ impl Options {
                 options.add(Source::Path(argument.into()), Mode::Plain);
             }
         }
+        crate::distributed::options::settle(&mut options)?;
         Ok(options)
     }
 
     pub(super) fn add(&mut self, source: Source, mode: Mode) {
+        let mode = if mode == Mode::Plain && self.distributed.is_in_library { Mode::Lazy } else { mode };
         self.inputs.push(Input { source, mode });
     }
 }
@@ -56,6 +56,10 @@ fn find_option(argument: &str) -> Result<(&'static Spec, Option<&str>)> {
             None => format!("unknown option '{argument}'"),
         }
     })
+}
+
+pub fn read_response_file(path: &str) -> Result<Vec<String>> {
+    shlex::split(&read_lines(path)?.join("\n")).with_context(|| format!("response file {path} has an unclosed quote"))
 }
 
 /// The lines of a text file that are not blank, without the blanks around them.

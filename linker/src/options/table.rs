@@ -2,6 +2,7 @@
 
 use super::values::*;
 use super::{Mode, Options, OutputKind};
+use crate::distributed::options as distributed;
 use anyhow::Result;
 use thinweld_macho::Platform;
 
@@ -167,10 +168,40 @@ const GROUPS: &[(&str, &[Spec])] = &[
         option("-mllvm OPTION", "-threads=N is --thinlto-jobs=N; other values tune LLVM and have no effect", llvm_option),
         option("-object_path_lto FOLDER", "Keep the objects compiled from bitcode in FOLDER",
             |o, v| set(&mut o.lto_object_path, Some(v[0].clone().into()))),
-        option("--lto-backend=<NAME>", "Choose what compiles bitcode: native, thinweld's own compiler", lto_backend),
+        option("--lto-backend=<NAME>", "Choose what compiles bitcode: native, thinweld's own compiler (the default), or clang", lto_backend),
         option("--lto-verify", "Verify the IR after each pass, and check each register allocation",
             |o, _| set(&mut o.lto_verify, true)),
         option("--lto-bisect=<BITS>", "Optimise only functions whose name's hash ends in these binary digits", lto_bisect),
+    ]),
+    ("Distributed ThinLTO", &[
+        option("--thinlto-index-only", "Write an index, M.thinlto.bc, for each bitcode file M, and no image",
+            |o, _| distributed::index_only(o, "")),
+        option("--thinlto-index-only=<FILE>", "The same, and list the modules to compile in FILE",
+            |o, v| distributed::index_only(o, &v[0])),
+        option("--thinlto-full-index", "Also list every loaded input in FILE.full", |o, _| set(&mut o.distributed.full_list, true)),
+        option("--thinlto-emit-index-files", "Write the indexes, and link as well",
+            |o, _| set(&mut o.distributed.emit_indexes, true)),
+        option("--thinlto-emit-imports-files", "List the files that M imports from in M.imports",
+            |o, _| set(&mut o.distributed.emit_imports, true)),
+        option("--thinlto-prefix-replace=<OLD;NEW;OBJECTS>", "Move those files from prefix OLD to NEW; the list uses OBJECTS, if given",
+            |o, v| distributed::prefixes(o, &v[0])),
+        option("--thinlto-object-suffix-replace=<OLD;NEW>", "An input ending in OLD is the summary of the module ending in NEW",
+            |o, v| distributed::suffixes(o, &v[0])),
+        option("--lto-obj-path=<FILE>", "Compile all bitcode that is not ThinLTO into FILE, which is always written",
+            |o, v| set(&mut o.distributed.regular_object, Some(v[0].clone()))),
+        option("-plugin-opt OPTION", "The ELF spelling: thinlto-index-only, obj-path=FILE, O2 and so on", distributed::plugin_option),
+        option("-plugin-opt=<OPTION>", "Same as -plugin-opt", distributed::plugin_option),
+        option("--start-lib", "Load the objects up to --end-lib only if needed, like members of an archive",
+            |o, _| distributed::library_bracket(o, true)),
+        option("--end-lib", "End such a group", |o, _| distributed::library_bracket(o, false)),
+        option("--thinlto-distributor=<PROGRAM>", "Have PROGRAM run the back ends, described in a JSON file",
+            |o, v| set(&mut o.distributed.distributor, Some(v[0].clone()))),
+        option("--thinlto-distributor-arg=<ARGUMENT>", "Pass ARGUMENT to it",
+            |o, v| push(&mut o.distributed.distributor_arguments, v[0].clone())),
+        option("--thinlto-remote-compiler=<PROGRAM>", "The back end that jobs run (default: thinweld-lto, or clang with --lto-backend=clang)",
+            |o, v| set(&mut o.distributed.compiler, Some(v[0].clone()))),
+        option("--thinlto-remote-compiler-arg=<ARGUMENT>", "Pass ARGUMENT to it",
+            |o, v| push(&mut o.distributed.compiler_arguments, v[0].clone())),
     ]),
     ("Running the linker", &[
         option("--threads=<N>", "Use N threads (default: one for each core)", |o, v| set(&mut o.threads, jobs(&v[0])?)),

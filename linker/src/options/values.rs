@@ -102,6 +102,7 @@ pub fn jobs(text: &str) -> Result<Option<usize>> {
 }
 
 pub fn llvm_option(options: &mut Options, values: &[String]) -> Result<()> {
+    ensure!(!values[0].starts_with("-premerger-output-map="), "modules cannot be merged before the thin link");
     match values[0].strip_prefix("-threads=") {
         // To LLVM, zero means the default.
         Some("0") | None => Ok(()),
@@ -114,9 +115,9 @@ pub fn lto_level(options: &mut Options, values: &[String]) -> Result<()> {
     set(&mut options.lto_level, Some(level.with_context(|| format!("level '{}' is not 0, 1, 2 or 3", values[0]))?))
 }
 
-pub fn lto_backend(_: &mut Options, values: &[String]) -> Result<()> {
-    ensure!(values[0] == "native", "unknown back end '{}'; the only one is 'native'", values[0]);
-    Ok(())
+pub fn lto_backend(options: &mut Options, values: &[String]) -> Result<()> {
+    ensure!(matches!(&*values[0], "native" | "clang"), "unknown back end '{}'; choose 'native' or 'clang'", values[0]);
+    set(&mut options.distributed.use_clang, values[0] == "clang")
 }
 
 pub fn lto_bisect(options: &mut Options, values: &[String]) -> Result<()> {

@@ -27,6 +27,7 @@ pub(super) struct Libraries<'data> {
 }
 
 struct Archive<'data> {
+    path: PathBuf,
     rank: u32,
     members: Vec<Member<'data>>,
     is_hidden: bool,
@@ -134,7 +135,12 @@ impl<'data> Resolver<'data> {
             table.entry(name.hash, |entry| entry.0 == name, |entry| entry.0.hash).or_insert((name, member_id(index)));
         }
         let count = archive.members.len();
-        self.libraries.archives.push(Archive { rank, members: archive.members, is_hidden: mode == Mode::Hidden });
+        self.libraries.archives.push(Archive {
+            path: path.into(),
+            rank,
+            members: archive.members,
+            is_hidden: mode == Mode::Hidden,
+        });
 
         let options = &self.config.options;
         let is_forced = mode == Mode::ForceLoad || options.all_load && mode != Mode::AutoLink;
@@ -171,6 +177,13 @@ impl<'data> Resolver<'data> {
         let member = self.libraries.members_by_symbol.find(name.hash, |entry| entry.0 == name).map(|entry| entry.1);
         let limit = member.map_or(u32::MAX, |id| self.libraries.archives[id.archive as usize].rank);
         self.dylibs.find(name, limit).map(Provider::Dylib).or(member.map(Provider::Member))
+    }
+
+    /// Each with its archive's path. An object that was given lazily is the one member of an archive of its own.
+    pub fn archive_members(&self) -> impl Iterator<Item = (super::Position, &Path, &Member<'data>)> {
+        self.libraries.archives.iter().flat_map(|archive| {
+            archive.members.iter().zip(0..).map(|(member, index)| ((archive.rank, index), &*archive.path, member))
+        })
     }
 
     /// Whether referring to `name` would load bitcode.

@@ -84,6 +84,8 @@ impl Symbol<'_> {
     #[must_use]
     pub fn define(&mut self, definition: Definition, is_weak: bool, visibility: Visibility) -> bool {
         match (self.definition, definition) {
+            // Another back end may keep a weak copy that lost.
+            (Definition::Compiling, Definition::File { .. }) if is_weak && !self.is_weak => {}
             // The copies that LTO dropped had their say in weakness and visibility, so those stand.
             (Definition::Compiling, _) => {
                 self.definition = definition;

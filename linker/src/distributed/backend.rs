@@ -1,0 +1,109 @@
+//! One module's back end as a command of its own.
+
+use crate::input::Storage;
+use crate::options::read_response_file;
+use crate::output_file;
+use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
+
+/// Stops a response file that names itself.
+const RESPONSE_FILE_LIMIT: usize = 1000;
+
+/// clang's options that take the next argument, and mean nothing to us.
+const WITH_VALUE: &[&str] = &[
+    "-D",
+    "-F",
+    "-I",
+    "-L",
+    "-MF",
+    "-MQ",
+    "-MT",
+    "-U",
+    "-Xassembler",
+    "-Xclang",
+    "-Xlinker",
+    "-Xpreprocessor",
+    "-arch",
+    "-framework",
+    "-idirafter",
+    "-iframework",
+    "-imacros",
+    "-include",
+    "-iquote",
+    "-isysroot",
+    "-isystem",
+    "-ivfsoverlay",
+    "-mllvm",
+    "-resource-dir",
+    "-target",
+    "-x",
+    "-B",
+    "--sysroot",
+    "--serialize-diagnostics",
+];
+
+#[derive(clap::Args, Debug, PartialEq)]
+pub struct Backend {
+    /// The bitcode module
+    module: String,
+    /// Its index, from thinweld or lld
+    #[arg(long)]
+    index: String,
+    /// The object to write
+    #[arg(short)]
+    output: String,
+    /// Optimisation level, if the index does not carry the link's
+    #[arg(short = 'O', default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+}
+
+impl Backend {
+    /// Reads `clang -c -x ir M.o -fthinlto-index=I -o OUT`. The module says all that clang's other options would.
+    pub fn from_clang_arguments(mut arguments: Vec<String>) -> Result<Self> {
+        let (mut module, mut index, mut output, mut level, mut response_files) = (None, None, None, 2, 0);
+        arguments.reverse();
+        while let Some(argument) = arguments.pop() {
+            if let Some(path) = argument.strip_prefix('@') {
+                response_files += 1;
+                ensure!(response_files < RESPONSE_FILE_LIMIT, "response file {path} includes itself");
+                arguments.extend(read_response_file(path)?.into_iter().rev());
+            } else if argument == "-o" || WITH_VALUE.contains(&&*argument) {
+                let value = arguments.pop().with_context(|| format!("{argument} needs a value"))?;
+                output = if argument == "-o" { Some(value) } else { output };
+            } else if let Some(path) = argument.strip_prefix("-fthinlto-index=") {
+                index = Some(path.to_owned());
+            } else if let Some(name) = argument.strip_prefix("-O") {
+                level = match name {
+                    "" | "g" => 1,
+                    "s" | "z" => 2,
+                    "fast" => 3,
+                    _ => name.parse::<u8>().with_context(|| format!("unknown level {argument}"))?.min(3),
+                };
+            } else if matches!(&*argument, "-S" | "-E" | "-emit-llvm") {
+                bail!("{argument} is not supported: only objects are written");
+            } else if !argument.starts_with('-')
+                && let Some(first) = module.replace(argument.clone())
+            {
+                bail!("one module is compiled at a time, but both {first} and {argument} were given");
+            }
+        }
+        Ok(Backend {
+            module: module.context("no module was given")?,
+            index: index.context("no index was given; pass -fthinlto-index=FILE")?,
+            output: output.context("no output was given; pass -o FILE")?,
+            level,
+        })
+    }
+
+    pub fn run(&self) -> Result<()> {
+        rayon::ThreadPoolBuilder::new().stack_size(8 << 20).use_current_thread().build_global()?;
+        let storage = Storage::default();
+        // Bazel gives /dev/null as an empty index, and that cannot be mapped.
+        let read = |path: &str| match std::fs::metadata(path) {
+            Ok(metadata) if metadata.len() == 0 => Ok(&[][..]),
+            _ => storage.map(Path::new(path)),
+        };
+        let object = thinweld_lto::compile_with_index(&self.module, &self.index, self.level, read)?;
+        output_file::replace_with_mode(self.output.as_ref(), &[object], 0o666)
+    }
+}
