@@ -78,7 +78,7 @@ pub fn arguments(signature: &Signature) -> Arguments {
             }
         }
         let natural = match () {
-            () if is_copied => 1 << first.alignment_log2.clamp(3, 30),
+            () if is_copied => 1 << first.alignment_log2.clamp(3, 4),
             () if first.flags.contains(ParameterFlags::STARTS_PAIR) => 16,
             () => stack_size(first).next_power_of_two(),
         };

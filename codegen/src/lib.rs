@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use emit::Allocated;
 use machine::{Register, RegisterFile};
 use selection::{Arguments, Selection};
-use thinweld_ir::{Function, Instruction, Signature, Value};
+use thinweld_ir::{Function, Instruction, Parameter, Signature, Value};
 
 /// What a target supplies. One is made for each function.
 pub trait Target {
@@ -50,6 +50,8 @@ pub trait Target {
 
     fn place_arguments(signature: &Signature) -> Arguments;
 
+    fn results_fit(results: &[Parameter]) -> bool;
+
     fn registers(signature: &Signature) -> RegisterFile;
 
     fn exit_kind(terminator: &Self::Operation) -> ExitKind;
@@ -69,6 +71,7 @@ pub fn compile<T: Target, const LANES: usize>(
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
+    prepare::large_results::lower(&mut function, T::results_fit);
     let machine = selection::select(&mut function, target, environment)?;
     let registers = T::registers(&function.signature);
     let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;

@@ -188,6 +188,8 @@ pub struct Tables<Operation> {
     pub used_slots: SecondaryMap<Slot, bool>,
     /// The most that a call passes on the stack.
     pub outgoing_bytes: u32,
+    /// What the stack pointer must have at a call.
+    pub outgoing_alignment: u32,
     /// Frame space for the target's own purposes.
     pub scratch_bytes: u32,
     /// The function needs a frame pointer, even if it keeps nothing in its frame.
@@ -204,6 +206,7 @@ impl<Operation> Default for Tables<Operation> {
             assembly,
             used_slots,
             outgoing_bytes: 0,
+            outgoing_alignment: 16,
             scratch_bytes: 0,
             needs_frame: false,
             moves_stack_pointer: false,

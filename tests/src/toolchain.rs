@@ -18,9 +18,6 @@ pub enum Architecture {
 impl Architecture {
     pub const ALL: &[Self] = &[Self::X86_64, Self::Arm64];
 
-    /// Those that `cargo xtask test` covers.
-    pub const TESTED: &[Self] = &[Self::X86_64];
-
     /// The architecture that `cargo xtask` has told a test to use.
     pub fn from_environment() -> anyhow::Result<Self> {
         std::env::var("THINWELD_ARCH").map_or(Ok(Self::X86_64), |name| name.parse())

@@ -15,7 +15,7 @@ use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::{Register, RegisterFile};
 use thinweld_codegen::selection::{Arguments, Selection, Values};
 use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
-use thinweld_ir::{AtomicOperation, Function, Instruction, Signature, Value};
+use thinweld_ir::{AtomicOperation, Function, Instruction, Parameter, Signature, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
@@ -61,6 +61,10 @@ impl Target for Features {
 
     fn place_arguments(signature: &Signature) -> Arguments {
         convention::arguments(signature)
+    }
+
+    fn results_fit(results: &[Parameter]) -> bool {
+        convention::results(results).is_some()
     }
 
     fn registers(signature: &Signature) -> RegisterFile {

@@ -140,7 +140,7 @@ fn run(options: &Options) -> Result<()> {
         }),
         Task::Demo => demo::run(architecture, &development_linker()?),
         Task::Test => {
-            test(options.arch.as_ref().map_or(Architecture::TESTED, std::slice::from_ref), &development_linker()?)
+            test(options.arch.as_ref().map_or(Architecture::ALL, std::slice::from_ref), &development_linker()?)
         }
         Task::Cases { arguments } => {
             let mut command = cargo_test(architecture, &development_linker()?);

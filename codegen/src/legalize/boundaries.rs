@@ -9,22 +9,23 @@ fn is_legal_signature(signature: &Signature) -> bool {
     signature.parameters.iter().chain(&signature.results).all(|parameter| is_legal(parameter.ty))
 }
 
-/// A vector of one lane travels as that lane, unless it fills half a vector register.
-fn is_scalar_in_disguise(ty: Type) -> bool {
-    ty.is_vector() && ty.lanes() == 1 && ty.bits() != 64
+/// Whether a vector travels as separate lanes: no register holds its kind of lane, or it has one and that does not
+/// fill half a register.
+fn travels_by_lane(ty: Type) -> bool {
+    ty.is_vector() && (ty.lanes() == 1 && ty.bits() != 64 || !is_legal(ty.vector((128 / ty.element_bits()).max(1))))
 }
 
 /// The type and number of the registers that carry a value.
-fn carriers(ty: Type) -> Option<(Type, usize)> {
+fn carriers(ty: Type) -> (Type, usize) {
     if is_legal(ty) {
-        Some((ty, 1))
+        (ty, 1)
     } else if !ty.is_vector() {
-        Some(shape(ty))
-    } else if is_scalar_in_disguise(ty) {
-        carriers(ty.element())
+        shape(ty)
+    } else if travels_by_lane(ty) {
+        let (carrier, count) = carriers(ty.element());
+        (carrier, count * ty.lanes() as usize)
     } else {
-        let register = ty.vector(128 / ty.element_bits());
-        is_legal(register).then(|| (register, ty.bits().div_ceil(128) as usize))
+        (ty.vector(128 / ty.element_bits()), ty.bits().div_ceil(128) as usize)
     }
 }
 
@@ -42,11 +43,10 @@ impl Legalizer<'_> {
     fn lower_list(&mut self, list: &[Parameter]) -> Vec<Parameter> {
         let mut lowered = Vec::new();
         for parameter in list {
-            let is_avx = parameter.ty.is_vector() && parameter.ty.bits() > 128 && self.function.processor.has("avx");
-            let Some((ty, count)) = carriers(parameter.ty).filter(|_| !is_avx) else {
-                self.failure.get_or_insert(format!("passing or returning {}", parameter.ty));
-                continue;
-            };
+            if parameter.ty.is_vector() && parameter.ty.bits() > 128 && self.function.processor.has("avx") {
+                self.failure.get_or_insert(format!("passing or returning {} in AVX registers", parameter.ty));
+            }
+            let (ty, count) = carriers(parameter.ty);
             // A short vector keeps its size, which decides its place on the stack.
             let bytes = if ty.is_vector() { parameter.ty.bytes().min(16) } else { parameter.bytes };
             lowered.extend(std::iter::repeat_n(Parameter { ty, bytes, ..*parameter }, count));
@@ -58,24 +58,25 @@ impl Legalizer<'_> {
         lowered
     }
 
-    fn lowered_signature(&mut self, signature: &Signature) -> Option<Arc<Signature>> {
+    fn lowered_signature(&mut self, signature: &Signature) -> Arc<Signature> {
         let variadic_from =
             signature.variadic_from.map(|named| self.lower_list(&signature.parameters[..named as usize]).len() as u32);
         let (parameters, results) = (self.lower_list(&signature.parameters), self.lower_list(&signature.results));
-        self.failure.is_none().then(|| Arc::new(Signature { parameters, results, variadic_from, ..*signature }))
+        Arc::new(Signature { parameters, results, variadic_from, ..*signature })
     }
 
     fn take_apart(&mut self, value: Value, flags: ParameterFlags, pieces: &mut Vec<Value>) {
         let ty = self.ty(value);
-        let Some((carrier, count)) = carriers(ty).filter(|_| !is_legal(ty)) else { return pieces.push(value) };
-        if !ty.is_vector() {
+        let (carrier, count) = carriers(ty);
+        if is_legal(ty) {
+            pieces.push(value);
+        } else if !ty.is_vector() {
             let extension =
                 if flags.contains(ParameterFlags::SIGN_EXTEND) { Opcode::SignExtend } else { Opcode::ZeroExtend };
             let whole = self.cast(extension, value, Type::integer(carrier.bits() * count as u32));
             pieces.extend(self.limbs(whole));
-        } else if is_scalar_in_disguise(ty) {
-            let lane = self.lanes(value)[0];
-            self.take_apart(lane, flags, pieces);
+        } else if travels_by_lane(ty) {
+            self.lanes(value).into_iter().for_each(|lane| self.take_apart(lane, flags, pieces));
         } else if let Some(whole) = self.pad(value) {
             pieces.push(whole);
         } else {
@@ -86,11 +87,11 @@ impl Legalizer<'_> {
     }
 
     fn put_together(&mut self, ty: Type, pieces: &mut impl Iterator<Item = Value>) -> Value {
-        if is_scalar_in_disguise(ty) {
-            let lane = self.put_together(ty.element(), pieces);
-            return self.build_vector(ty, &[lane]);
+        if travels_by_lane(ty) {
+            let lanes: Parts = (0..ty.lanes()).map(|_| self.put_together(ty.element(), pieces)).collect();
+            return self.build_vector(ty, &lanes);
         }
-        let own: Parts = pieces.take(carriers(ty).map_or(0, |carriers| carriers.1)).collect();
+        let own: Parts = pieces.take(carriers(ty).1).collect();
         if is_legal(ty) {
             own[0]
         } else if padded_type(ty).is_some() {
@@ -110,7 +111,7 @@ impl Legalizer<'_> {
         if is_legal_signature(&original) {
             return;
         }
-        let Some(signature) = self.lowered_signature(&original) else { return };
+        let signature = self.lowered_signature(&original);
         let pieces: Vec<Value> = (signature.parameters.iter().zip(0..))
             .map(|(piece, index)| {
                 self.function.create(Instruction::new(Opcode::Parameter, piece.ty, &[]).with_payload(0, index))
@@ -141,7 +142,7 @@ impl Legalizer<'_> {
             return self.code.push(value);
         }
         let site = self.function.call_site(value).clone();
-        let Some(signature) = self.lowered_signature(&site.signature) else { return self.fail(value) };
+        let signature = self.lowered_signature(&site.signature);
         let operands = self.function.operands(value).to_vec();
         let mut arguments = Vec::new();
         for (&argument, parameter) in operands[1..].iter().zip(&site.signature.parameters) {

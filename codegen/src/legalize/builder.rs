@@ -36,6 +36,7 @@ impl Legalizer<'_> {
             (Add | Or | Xor, Some(0), _) | (And | Multiply | MultiplyHighUnsigned, _, Some(0)) => right,
             (And, _, Some(bits)) if bits == integer::mask(ty.bits()) => left,
             (And, Some(left), Some(right)) => self.constant(ty, left & right),
+            (RemainderUnsigned, Some(left), Some(right @ 1..)) => self.constant(ty, left % right),
             (_, Some(_), None) if opcode.is_commutative() => self.emit(Instruction::new(opcode, ty, &[right, left])),
             _ => self.emit(Instruction::new(opcode, ty, &[left, right])),
         }

@@ -139,7 +139,7 @@ impl Legalizer<'_> {
             None => {
                 let amount = match width.is_power_of_two() {
                     true => self.with(And, amount, width - 1),
-                    false => self.with(RemainderUnsigned, amount, width),
+                    false => self.small_remainder(amount, width),
                 };
                 let (most, once) = (self.constant(ty, width - 1), self.with(far.0, far.1, 1));
                 let rest = self.binary(Subtract, most, amount);
@@ -148,6 +148,20 @@ impl Legalizer<'_> {
         };
         let near_part = self.binary(near.0, near.1, amount);
         self.binary(Or, near_part, far_part)
+    }
+
+    /// Goes limb by limb, since there is no division of any width.
+    fn small_remainder(&mut self, number: Value, divisor: u64) -> Value {
+        let limb_weight = ((1_u128 << 64) % u128::from(divisor)) as u64;
+        let mut remainder = self.constant(Type::I64, 0);
+        for limb in self.limbs(number).into_iter().rev() {
+            let limb = self.cast(ZeroExtend, limb, Type::I64);
+            let (carried, own) =
+                (self.with(Multiply, remainder, limb_weight), self.with(RemainderUnsigned, limb, divisor));
+            let sum = self.binary(Add, carried, own);
+            remainder = self.with(RemainderUnsigned, sum, divisor);
+        }
+        self.resize(ZeroExtend, remainder, self.ty(number))
     }
 
     fn count_ones(&mut self, mut bits: Value) -> Value {

@@ -2,12 +2,14 @@
 
 mod atomics;
 mod branches;
+pub mod large_results;
 mod protector;
 pub mod schedule;
 mod slots;
 mod switches;
 pub mod tail_calls;
 mod variadic;
+mod wide_division;
 
 use crate::Target;
 use crate::exceptions::Types;
@@ -28,6 +30,7 @@ pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prep
     branches::merge_indirect_jumps(function);
     tail_calls::duplicate_returns(function, &graph);
     switches::lower(function);
+    wide_division::expand(function);
     if T::HAS_SIMPLE_VARIADIC_LIST {
         variadic::lower(function);
     }

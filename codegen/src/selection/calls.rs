@@ -23,11 +23,13 @@ pub struct Arguments {
     pub integer_registers: u8,
     pub float_registers: u8,
     pub stack_bytes: u32,
+    pub stack_alignment: u32,
 }
 
 impl Arguments {
     pub fn on_stack(&mut self, size: u32, alignment: u32) -> Passing {
         let offset = self.stack_bytes.next_multiple_of(alignment);
+        self.stack_alignment = self.stack_alignment.max(alignment);
         self.stack_bytes = offset.saturating_add(size).min(1 << 30);
         Passing::Stack(offset, size)
     }
@@ -90,7 +92,7 @@ pub(super) fn can_tail_call(function: &Function, call: Value, place: fn(&Signatu
 pub trait Calls<'a>: Values<'a> {
     fn place_arguments(signature: &Signature) -> Arguments;
 
-    /// There is no answer when the results do not fit.
+    /// There is no answer when the results do not fit; by now those come back through memory.
     fn place_results(results: &[Parameter]) -> Option<Results>;
 
     /// Copies the structure for a `BY_VALUE` parameter, and else stores the value.
@@ -123,9 +125,7 @@ pub trait Calls<'a>: Values<'a> {
         if site.tail == TailKind::Required && (!is_tail || signature.variadic_from.is_some()) {
             return self.selection().refuse("this kind of `musttail` call");
         }
-        let Some(results) = Self::place_results(&signature.results) else {
-            return self.selection().refuse("a call with more results than registers");
-        };
+        let results = Self::place_results(&signature.results).unwrap_or_default();
         let arguments = Self::place_arguments(signature);
         let each = || operands[1..].iter().zip(&signature.parameters).zip(&arguments.places);
         for ((&argument, parameter), &place) in each() {
@@ -144,6 +144,7 @@ pub trait Calls<'a>: Values<'a> {
         }
         let tables = self.selection().tables();
         tables.outgoing_bytes = tables.outgoing_bytes.max(arguments.stack_bytes);
+        tables.outgoing_alignment = tables.outgoing_alignment.max(arguments.stack_alignment);
         let mut copies = Pairs::new();
         for ((&argument, parameter), &place) in each() {
             if let Passing::Register(register) = place {
@@ -173,9 +174,7 @@ pub trait Calls<'a>: Values<'a> {
 
     fn leave(&mut self, exit: Value) {
         let function = self.selection().function;
-        let Some(places) = Self::place_results(&function.signature.results) else {
-            return self.selection().refuse("returning more results than there are registers");
-        };
+        let places = Self::place_results(&function.signature.results).unwrap_or_default();
         let mut copies = Pairs::new();
         for ((&result, parameter), place) in
             function.operands(exit).iter().zip(&function.signature.results).zip(places).rev()

@@ -22,13 +22,14 @@ pub struct Frame {
     scratch_start: u32,
     bottom: u32,
     pub outgoing_bytes: u32,
+    pub alignment: u32,
     moves_stack_pointer: bool,
 }
 
 impl Frame {
     pub fn new(code: &Allocated<Operation>) -> Frame {
         let tables = &code.machine.tables;
-        let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
+        let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(tables.outgoing_alignment);
         let (slots, scratch) = (code.frame.size.next_multiple_of(16), tables.scratch_bytes.next_multiple_of(16));
         let probe = if slots + scratch + outgoing_bytes + 16 > PAGE { R11.bit() } else { 0 };
         let to_save = (code.allocation.written | probe) & convention::preserved(&code.function.signature);
@@ -47,7 +48,8 @@ impl Frame {
             scratch_start: slots_top + slots + scratch,
             bottom,
             outgoing_bytes,
-            moves_stack_pointer: tables.moves_stack_pointer,
+            alignment: tables.outgoing_alignment,
+            moves_stack_pointer: tables.moves_stack_pointer || tables.outgoing_alignment > 16,
         }
     }
 
@@ -78,6 +80,9 @@ impl Frame {
                 buffer.plain(Encoding::LOAD_ADDRESS, R11.number(), Source::at(RSP.number(), -(size as i32)));
                 descend(buffer, R11.number());
             }
+        }
+        if self.alignment > 16 {
+            adjust(buffer, Arithmetic::And, RSP.number(), -(self.alignment as i32));
         }
     }
 

@@ -266,7 +266,7 @@ impl Emitter<'_> {
         let outgoing = self.frame.outgoing_bytes as i32;
         self.buffer.plain(Encoding::LOAD_ADDRESS, result, Source::at(RSP.number(), outgoing));
         self.buffer.plain(Encoding::arithmetic(Arithmetic::Subtract, 8), result, size);
-        adjust(&mut self.buffer, Arithmetic::And, result, -alignment);
+        adjust(&mut self.buffer, Arithmetic::And, result, -alignment.max(self.frame.alignment as i32));
         adjust(&mut self.buffer, Arithmetic::Subtract, result, outgoing);
         descend(&mut self.buffer, result);
         adjust(&mut self.buffer, Arithmetic::Add, result, outgoing);
