@@ -20,16 +20,15 @@ pub use output::*;
 
 use anyhow::{Context, Result};
 use emit::Allocated;
-use machine::{Register, RegisterFile};
-use selection::{Arguments, Selection};
-use thinweld_ir::{Function, Instruction, Parameter, Signature, Value};
+use machine::Register;
+use selection::{CallingConvention, Selection};
+use thinweld_ir::{Function, Instruction, Value};
 
 /// What a target supplies. One is made for each function.
 pub trait Target {
     type Operation: Copy;
 
-    /// Whether a `va_list` is just the address of the next argument, each in a slot of at least eight bytes.
-    const HAS_SIMPLE_VARIADIC_LIST: bool;
+    const CONVENTION: CallingConvention;
 
     /// Whether an instruction can be selected as it is. Its types are ones that fit a register: integers of 1, 8, 16,
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
@@ -48,12 +47,6 @@ pub trait Target {
     /// See [`selection::Values::copy_source`].
     fn copy_source(&self, selection: &mut Selection<Self::Operation>, value: Value) -> Register;
 
-    fn place_arguments(signature: &Signature) -> Arguments;
-
-    fn results_fit(results: &[Parameter]) -> bool;
-
-    fn registers(signature: &Signature) -> RegisterFile;
-
     fn exit_kind(terminator: &Self::Operation) -> ExitKind;
 
     fn emit(code: &Allocated<Self::Operation>) -> Result<CompiledFunction>;
@@ -71,9 +64,9 @@ pub fn compile<T: Target, const LANES: usize>(
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
-    prepare::large_results::lower(&mut function, T::results_fit);
+    prepare::large_results::lower(&mut function, |results| (T::CONVENTION.results)(results).is_some());
     let machine = selection::select(&mut function, target, environment)?;
-    let registers = T::registers(&function.signature);
+    let registers = (T::CONVENTION.registers)(&function.signature);
     let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;
     if settings.verify {
         allocate::check(&machine, &allocation)?;

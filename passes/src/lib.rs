@@ -12,14 +12,17 @@ mod evaluate;
 mod flow;
 pub mod heap_to_static;
 mod hoist;
+mod induction;
 mod inline;
 mod loop_shape;
 mod pointer_phis;
 mod promote_slots;
+mod reduce_strength;
 mod simplify;
 mod ssa;
 mod surroundings;
 mod thread_jumps;
+mod unroll;
 
 use anyhow::{Context as _, Result};
 pub use surroundings::*;
@@ -72,6 +75,8 @@ passes! {
     DEAD_CODE "dead-code" dead_code::run,
     POINTER_PHIS "pointer-phis" pointer_phis::run,
     HOIST "hoist" hoist::run,
+    REDUCE_STRENGTH "reduce-strength" reduce_strength::run,
+    UNROLL "unroll" unroll::run,
     ARC_CONTRACT "arc-contract" arc::contract,
 }
 
@@ -145,6 +150,9 @@ pub fn optimise(function: &mut Function, surroundings: &dyn Surroundings, settin
 /// The passes after which a body is no longer fit for inlining, ARC contraction among them. Code generation follows.
 pub fn finish(function: &mut Function, surroundings: &dyn Surroundings, settings: Settings) -> Result<()> {
     let mut context = Context::new(surroundings, settings);
+    if settings.level >= 2 && context.run(REDUCE_STRENGTH, function)? | context.run(UNROLL, function)? {
+        context.run(SIMPLIFY, function)?;
+    }
     context.run(ARC_CONTRACT, function)?;
     Ok(())
 }

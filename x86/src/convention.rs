@@ -1,7 +1,7 @@
 //! Darwin's x86-64 calling convention, below the level at which clang has already split structures.
 
 use crate::registers::*;
-use thinweld_codegen::machine::{Register, RegisterSet};
+use thinweld_codegen::machine::{Register, RegisterFile, RegisterSet};
 use thinweld_codegen::selection::{Arguments, Passing, Results};
 use thinweld_ir::{Convention, Parameter, ParameterFlags, Signature, Type};
 
@@ -46,6 +46,10 @@ pub fn results(results: &[Parameter]) -> Option<Results> {
         _ => floats.next().map(Some),
     };
     results.iter().map(place).collect()
+}
+
+pub fn register_file(signature: &Signature) -> RegisterFile {
+    RegisterFile { order: ORDER, preserved: preserved(signature), narrow: 0 }
 }
 
 /// What a function with this signature must leave as it found it. Callers rely only on the C convention.

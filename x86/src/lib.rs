@@ -12,10 +12,10 @@ use anyhow::Result;
 use operation::{Form, Operation};
 use select::Selector;
 use thinweld_codegen::emit::Allocated;
-use thinweld_codegen::machine::{Register, RegisterFile};
-use thinweld_codegen::selection::{Arguments, Selection, Values};
+use thinweld_codegen::machine::Register;
+use thinweld_codegen::selection::{CallingConvention, Selection, Values};
 use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
-use thinweld_ir::{AtomicOperation, Function, Instruction, Parameter, Signature, Value};
+use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
@@ -34,7 +34,12 @@ struct Features {
 impl Target for Features {
     type Operation = Operation;
 
-    const HAS_SIMPLE_VARIADIC_LIST: bool = false;
+    const CONVENTION: CallingConvention = CallingConvention {
+        arguments: convention::arguments,
+        results: convention::results,
+        registers: convention::register_file,
+        has_simple_variadic_list: false,
+    };
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value, *self)
@@ -57,18 +62,6 @@ impl Target for Features {
 
     fn copy_source(&self, selection: &mut Selection<Operation>, value: Value) -> Register {
         Selector::new(selection, *self).copy_source(value)
-    }
-
-    fn place_arguments(signature: &Signature) -> Arguments {
-        convention::arguments(signature)
-    }
-
-    fn results_fit(results: &[Parameter]) -> bool {
-        convention::results(results).is_some()
-    }
-
-    fn registers(signature: &Signature) -> RegisterFile {
-        RegisterFile { order: registers::ORDER, preserved: convention::preserved(signature), narrow: 0 }
     }
 
     fn exit_kind(terminator: &Operation) -> ExitKind {

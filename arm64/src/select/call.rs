@@ -8,7 +8,7 @@ use crate::operation::{Base, Form, Operation, PageKind};
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register, Role};
 use thinweld_codegen::selection::*;
-use thinweld_ir::{Opcode, Parameter, ParameterFlags, Place, Signature, Slot, SymbolId, Type, Value};
+use thinweld_ir::{Opcode, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
 
 /// Nothing allocates it and no epilogue touches it.
 const CALLEE: Register = x(16);
@@ -19,6 +19,7 @@ fn address_of(place: Place, kind: PageKind, offset: i32) -> Operation {
 
 impl<'b> Values<'b> for Selector<'_, 'b> {
     type Operation = Operation;
+    type Condition = Condition;
 
     fn selection(&mut self) -> &mut Selection<'b, Operation> {
         self.out
@@ -87,6 +88,14 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
         }
     }
 
+    fn checked_arithmetic(&mut self, value: Value, result: Option<Register>) -> Condition {
+        self.with_overflow(value, result)
+    }
+
+    fn set_if(&mut self, condition: Condition, result: Register) {
+        self.set(condition, result);
+    }
+
     fn lowest_bit(&mut self, result: Register, input: Register) {
         self.define(bit_field(false, 0, 0, 0, 1), result, &[Some(input)]);
     }
@@ -110,14 +119,6 @@ fn stack_type(parameter: &Parameter) -> Type {
 }
 
 impl<'b> Calls<'b> for Selector<'_, 'b> {
-    fn place_arguments(signature: &Signature) -> Arguments {
-        convention::arguments(signature)
-    }
-
-    fn place_results(results: &[Parameter]) -> Option<Results> {
-        convention::results(results)
-    }
-
     fn store_argument(&mut self, value: Value, parameter: &Parameter, place: StackPlace) {
         if !parameter.flags.contains(ParameterFlags::BY_VALUE) {
             let stored = self.source(value);

@@ -148,10 +148,7 @@ impl Selector<'_, '_> {
     pub(super) fn integer(&mut self, value: Value) {
         let instruction = &self.function[value];
         let (opcode, ty, [first, second, third]) = (instruction.opcode, instruction.ty, instruction.slots);
-        if opcode == WithOverflow {
-            let condition = self.with_overflow(value, self.out.demanded_result(value, 0));
-            return self.out.demanded_result(value, 1).into_iter().for_each(|flag| self.set(condition, flag));
-        }
+
         let (result, wide) = (self.out.register(value), width(ty));
         match opcode {
             Add | PointerAdd => self.add(0, result, first, second),
@@ -195,11 +192,7 @@ impl Selector<'_, '_> {
                 self.define(COUNT_LEADING_ZEROS | wide, result, &[Some(reversed)]);
             }
             CountOnes => self.count_ones(result, first),
-            Truncate if ty == Type::I1 => {
-                let input = self.register(first);
-                self.lowest_bit(result, input);
-            }
-            Truncate => self.same_as(value, first),
+            Truncate => self.truncate(value),
             ZeroExtend | SignExtend => self.extend(opcode == SignExtend, result, first, ty),
             _ => self.out.refuse(format!("`{}` on {ty}", opcode.name())),
         }

@@ -100,6 +100,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             Freeze | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
             Select => self.choose(value),
+            WithOverflow => self.overflow(value),
             opcode => match [instruction.ty, self.function[first].ty] {
                 types if types.iter().any(|ty| ty.is_vector()) => self.vector(value),
                 _ if matches!(opcode, Compare | FloatCompare) => self.materialise(value),

@@ -31,7 +31,7 @@ pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prep
     tail_calls::duplicate_returns(function, &graph);
     switches::lower(function);
     wide_division::expand(function);
-    if T::HAS_SIMPLE_VARIADIC_LIST {
+    if T::CONVENTION.has_simple_variadic_list {
         variadic::lower(function);
     }
     atomics::expand(function, &|update, is_used| target.has_atomic(update, is_used));

@@ -1,7 +1,7 @@
 //! Both sides of a call. Values reach their registers by one parallel copy, so the allocator sees each as a hint.
 
 use super::Values;
-use crate::machine::{Operand, Register, Role};
+use crate::machine::{Operand, Register, RegisterFile, Role};
 use smallvec::SmallVec;
 use thinweld_ir::{Convention, Function, Opcode, Parameter, ParameterFlags, Signature, TailKind, Type, Value};
 
@@ -33,6 +33,17 @@ impl Arguments {
         self.stack_bytes = offset.saturating_add(size).min(1 << 30);
         Passing::Stack(offset, size)
     }
+}
+
+/// Where a target puts things.
+#[derive(Clone, Copy)]
+pub struct CallingConvention {
+    pub arguments: fn(&Signature) -> Arguments,
+    /// There is no answer when the results do not fit; those come back through memory.
+    pub results: fn(&[Parameter]) -> Option<Results>,
+    pub registers: fn(&Signature) -> RegisterFile,
+    /// Whether a `va_list` is just the address of the next argument, each in a slot of at least eight bytes.
+    pub has_simple_variadic_list: bool,
 }
 
 /// Where a stack argument goes.
@@ -90,11 +101,6 @@ pub(super) fn can_tail_call(function: &Function, call: Value, place: fn(&Signatu
 }
 
 pub trait Calls<'a>: Values<'a> {
-    fn place_arguments(signature: &Signature) -> Arguments;
-
-    /// There is no answer when the results do not fit; by now those come back through memory.
-    fn place_results(results: &[Parameter]) -> Option<Results>;
-
     /// Copies the structure for a `BY_VALUE` parameter, and else stores the value.
     fn store_argument(&mut self, value: Value, parameter: &Parameter, place: StackPlace);
 
@@ -125,8 +131,8 @@ pub trait Calls<'a>: Values<'a> {
         if site.tail == TailKind::Required && (!is_tail || signature.variadic_from.is_some()) {
             return self.selection().refuse("this kind of `musttail` call");
         }
-        let results = Self::place_results(&signature.results).unwrap_or_default();
-        let arguments = Self::place_arguments(signature);
+        let results = (self.selection().convention.results)(&signature.results).unwrap_or_default();
+        let arguments = (self.selection().convention.arguments)(signature);
         let each = || operands[1..].iter().zip(&signature.parameters).zip(&arguments.places);
         for ((&argument, parameter), &place) in each() {
             let Passing::Stack(offset, size) = place else { continue };
@@ -174,7 +180,7 @@ pub trait Calls<'a>: Values<'a> {
 
     fn leave(&mut self, exit: Value) {
         let function = self.selection().function;
-        let places = Self::place_results(&function.signature.results).unwrap_or_default();
+        let places = (self.selection().convention.results)(&function.signature.results).unwrap_or_default();
         let mut copies = Pairs::new();
         for ((&result, parameter), place) in
             function.operands(exit).iter().zip(&function.signature.results).zip(places).rev()
@@ -190,7 +196,7 @@ pub trait Calls<'a>: Values<'a> {
     /// `copies` are any that the target needs from other argument registers.
     fn receive_parameters(&mut self, mut copies: Pairs) {
         let function = self.selection().function;
-        let arguments = Self::place_arguments(&function.signature);
+        let arguments = (self.selection().convention.arguments)(&function.signature);
         let (mut unclean, mut on_stack) = (Pairs::new(), Vec::new());
         for (index, value) in parameters(function) {
             let Some(register) = self.selection().demanded_result(value, 0) else { continue };

@@ -37,6 +37,7 @@ struct Facts {
 pub struct Selection<'a, Operation> {
     pub function: &'a Function,
     pub environment: &'a dyn Environment,
+    convention: CallingConvention,
     pub block: Block,
     /// The call in this block that can replace the return.
     pub tail_call: Option<Value>,
@@ -332,6 +333,7 @@ pub(crate) fn select<T: Target>(
     let mut selection = Selection {
         function,
         environment,
+        convention: T::CONVENTION,
         block: Block::ENTRY,
         tail_call: None,
         facts: gather_facts(function, &graph.order),
@@ -432,7 +434,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let function = self.function;
         self.block = block;
         self.tail_call = tail_calls::in_tail_position(function, block)
-            .filter(|&call| can_tail_call(function, call, T::place_arguments));
+            .filter(|&call| can_tail_call(function, call, T::CONVENTION.arguments));
         let mut data = MachineBlock {
             framing,
             frequency: self.frequency(),

@@ -49,6 +49,8 @@ impl<Operation: Copy> Selection<'_, Operation> {
 /// A target's selector.
 pub trait Values<'a> {
     type Operation: Copy;
+    /// What the processor's flags can say.
+    type Condition;
 
     fn selection(&mut self) -> &mut Selection<'a, Self::Operation>;
 
@@ -68,6 +70,28 @@ pub trait Values<'a> {
     fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type);
 
     fn lowest_bit(&mut self, result: Register, input: Register);
+
+    /// Does the arithmetic of a `WithOverflow`, and gives the condition under which it overflowed.
+    fn checked_arithmetic(&mut self, value: Value, result: Option<Register>) -> Self::Condition;
+
+    fn set_if(&mut self, condition: Self::Condition, result: Register);
+
+    fn overflow(&mut self, value: Value) {
+        let [result, flag] = [0, 1].map(|index| self.selection().demanded_result(value, index));
+        let condition = self.checked_arithmetic(value, result);
+        if let Some(flag) = flag {
+            self.set_if(condition, flag);
+        }
+    }
+
+    fn truncate(&mut self, value: Value) {
+        let instruction = self.selection().function[value];
+        if instruction.ty != Type::I1 {
+            return self.same_as(value, instruction.slots[0]);
+        }
+        let (result, input) = (self.selection().register(value), self.register(instruction.slots[0]));
+        self.lowest_bit(result, input);
+    }
 
     fn register(&mut self, value: Value) -> Register {
         let function = self.selection().function;

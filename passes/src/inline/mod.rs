@@ -112,6 +112,8 @@ impl Inliner<'_, '_> {
         let is_last_call = facts.has_single_caller && site.origin.is_none();
         let budget =
             cost::budget(function, site.call, attributes, site.frequency, is_last_call, self.context.settings.level);
+        // The body that brought this call was measured without it.
+        let budget = if site.origin.is_some() && site.frequency < cost::FREQUENT { budget * 7 / 10 } else { budget };
         let size = facts.body_size?;
         if !is_forced
             && (self.size + size as usize > LARGEST_CALLER

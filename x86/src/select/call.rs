@@ -8,7 +8,7 @@ use crate::registers::*;
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register};
 use thinweld_codegen::selection::*;
-use thinweld_ir::{Parameter, ParameterFlags, Place, Signature, Type, Value};
+use thinweld_ir::{Parameter, ParameterFlags, Place, Type, Value};
 
 /// Where a variadic function keeps the argument registers for `va_arg`.
 const SAVED_INTEGERS: u32 = x87::SCRATCH_BYTES;
@@ -19,14 +19,6 @@ fn stack_input(place: StackPlace) -> Input {
 }
 
 impl<'b> Calls<'b> for Selector<'_, 'b> {
-    fn place_arguments(signature: &Signature) -> Arguments {
-        convention::arguments(signature)
-    }
-
-    fn place_results(results: &[Parameter]) -> Option<Results> {
-        convention::results(results)
-    }
-
     fn store_argument(&mut self, value: Value, parameter: &Parameter, place: StackPlace) {
         if parameter.flags.contains(ParameterFlags::BY_VALUE) {
             let from = self.address(value);

@@ -109,6 +109,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             Freeze | PointerToInteger | IntegerToPointer => self.same_as(value, first),
             Bitcast => self.reinterpret(value, first),
             Select => self.choose(value),
+            WithOverflow => self.overflow(value),
             _ if ty.is_vector() || self.function[first].ty.is_vector() => self.vector(value),
             Compare | FloatCompare => self.materialise(value),
             _ if ty == Type::F80 || self.function[first].ty == Type::F80 => self.extended_float(value),

@@ -194,6 +194,7 @@ impl Selector<'_, '_> {
 
 impl<'b> Values<'b> for Selector<'_, 'b> {
     type Operation = Operation;
+    type Condition = Condition;
 
     fn selection(&mut self) -> &mut Selection<'b, Operation> {
         self.out
@@ -238,6 +239,14 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
 
     fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
         self.widen(is_signed, result, input, to);
+    }
+
+    fn checked_arithmetic(&mut self, value: Value, result: Option<Register>) -> Condition {
+        self.with_overflow(value, result)
+    }
+
+    fn set_if(&mut self, condition: Condition, result: Register) {
+        self.set(condition, result);
     }
 
     fn lowest_bit(&mut self, result: Register, input: Register) {
