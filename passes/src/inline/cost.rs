@@ -9,6 +9,33 @@ use thinweld_ir::{Attributes, Block, Function, ParameterFlags, Signature, TailKi
 
 /// A larger callee is inlined only at its single call.
 pub const LARGEST_CONSIDERED: u32 = 400;
+/// Runs of a call per call of its function.
+pub const FREQUENT: f32 = 8.0;
+const CALL_COST: u32 = 6;
+/// Inlining may add this many bytes to the frame of a function, whose callers may be deeply recursive.
+const LARGEST_FRAME: u64 = 4096;
+
+pub fn budget(
+    caller: &Function,
+    call: Value,
+    attributes: Attributes,
+    frequency: f32,
+    is_last_call: bool,
+    level: u8,
+) -> u32 {
+    let allowance = match () {
+        () if is_last_call => 3000,
+        () if caller.attributes.contains(Attributes::MINIMISE_SIZE) => 1,
+        () if attributes.intersects(Attributes::NO_RETURN | Attributes::COLD) || frequency < 0.02 => 4,
+        () if caller.attributes.contains(Attributes::OPTIMISE_SIZE) || level < 2 => 10,
+        () if frequency >= FREQUENT => 120,
+        () if attributes.contains(Attributes::INLINE_HINT) || level > 2 => 55,
+        () if frequency < 0.3 => 15,
+        () => 30,
+    };
+    allowance + CALL_COST + caller.operands(call).len() as u32
+}
+
 /// Much of a body is free, and constants can make most of it vanish.
 pub fn is_worth_reading(caller: &Function, call: Value, size: u32, budget: u32) -> bool {
     let has_constant = caller.operands(call)[1..].iter().any(|&argument| caller.as_constant(argument).is_some());
