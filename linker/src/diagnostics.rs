@@ -42,7 +42,8 @@ impl Options {
         mut symbols: impl ExactSizeIterator<Item = (&'a [u8], impl Iterator<Item = String>)>,
     ) -> String {
         let mut lines = Vec::new();
-        for (name, mut places) in symbols.by_ref().take(SYMBOL_LIMIT) {
+        let limit = self.error_limit.map_or(SYMBOL_LIMIT, |limit| if limit == 0 { usize::MAX } else { limit });
+        for (name, mut places) in symbols.by_ref().take(limit) {
             lines.push(format!("{problem} symbol: {}", self.show(name)));
             lines.extend(places.by_ref().take(PLACE_LIMIT).map(|place| format!(">>> {place}")));
             lines.extend(places.next().map(|_| ">>> and elsewhere".to_owned()));

@@ -1,6 +1,7 @@
 //! What surrounds a link: queries, the thread pool and tracing.
 
 use crate::options::{self, Config, Options};
+use crate::{identity, input, reports};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::Write;
@@ -13,11 +14,14 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
     if options.help {
         return Ok(std::io::stdout().write_all(options::help().as_bytes())?);
     }
+    if options.print_version_details {
+        return Ok(std::io::stdout().write_all(identity::details().as_bytes())?);
+    }
     if let Some(folder) = &options.install_links {
         return install_links(folder).with_context(|| format!("cannot make links in {}", folder.display()));
     }
     if options.print_version {
-        eprintln!("thinweld {}", env!("CARGO_PKG_VERSION"));
+        eprint!("{}", identity::banner(&options));
         if options.inputs.is_empty() {
             return Ok(());
         }
@@ -27,7 +31,9 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
     // Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(config.options.threads.unwrap_or(0));
     pool.stack_size(8 << 20).use_current_thread().build_global()?;
-    tracing::info_span!("link").in_scope(|| crate::link(&config))
+    let storage = input::Storage::default();
+    let result = tracing::info_span!("link").in_scope(|| crate::link(&config, &storage));
+    result.and(reports::describe_inputs(&config, &storage))
 }
 
 fn start_trace(options: &Options) -> Result<tracing_chrome::FlushGuard> {

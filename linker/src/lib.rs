@@ -1,8 +1,10 @@
 //! A Mach-O linker with its own ThinLTO compiler. [`link`] reads as the whole link.
 
+mod checks;
 mod diagnostics;
 mod distributed;
 mod driver;
+mod identity;
 mod indirections;
 mod input;
 mod layout;
@@ -11,6 +13,7 @@ mod lto;
 pub mod options;
 mod output_file;
 mod program;
+mod reports;
 mod resolve;
 mod statistics;
 mod strip;
@@ -22,9 +25,8 @@ pub use diagnostics::exit_code;
 pub use distributed::backend::Backend;
 pub use driver::{run, sibling_program};
 
-fn link(config: &options::Config) -> Result<()> {
-    let storage = input::Storage::default();
-    let mut resolver = resolve::Resolver::new(config, &storage);
+fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
+    let mut resolver = resolve::Resolver::new(config, storage);
     resolver.load_command_line()?;
     resolver.resolve()?;
     let compiled = lto::compile(&mut resolver)?;
@@ -37,7 +39,9 @@ fn link(config: &options::Config) -> Result<()> {
     let unwind = unwind::Plan::new(&program, &mut live)?;
     let indirections = indirections::scan(&program, &live, &unwind)?;
     let layout = layout::lay_out(&program, &live, &indirections, &unwind)?;
+    checks::run(&program, &indirections, &layout)?;
     let parts = write::build_image(&program, &indirections, &layout)?;
+    reports::describe_image(&program, &indirections, &layout)?;
     output_file::replace(&config.options.output, &parts)?;
 
     if config.options.print_stats {

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use std::path::Path;
 use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
-use thinweld_macho::{Name, Target, abi};
+use thinweld_macho::architecture::Architecture;
+use thinweld_macho::{Name, abi};
 
-pub fn architecture(target: &Target) -> lto::Architecture {
-    match target.architecture.properties().cpu_type {
+pub fn architecture(processor: &dyn Architecture) -> lto::Architecture {
+    match processor.properties().cpu_type {
         abi::CPU_TYPE_ARM64 => lto::Architecture::Arm64,
         _ => lto::Architecture::X86_64,
     }
@@ -34,7 +35,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         .map(|(id, file)| (id, lto::Input { file, resolutions: resolutions(resolver, id, file) }))
         .unzip();
     let options = lto::Options {
-        architecture: architecture(&config.target),
+        architecture: architecture(config.target.architecture),
         level: config.options.lto_level.unwrap_or(2),
         jobs: config.options.lto_jobs,
         verify: config.options.lto_verify,

@@ -53,6 +53,8 @@ pub struct Program<'data> {
     pub lazy_binding: Option<(SymbolId, AtomId)>,
     /// Empty atoms that must come first in their sections.
     pub section_starts: Vec<AtomId>,
+    /// Empty atoms that stand at the start of their segment or, if flagged, at its end.
+    pub segment_boundaries: Vec<(AtomId, bool)>,
     pub auto_link_failures: Vec<String>,
     unit_of_atom: PrimaryMap<AtomId, u32>,
 }
@@ -131,7 +133,8 @@ impl<'data> Program<'data> {
             (binder, own.atom_id(state.atom))
         });
         let section_starts = add_section_boundaries(&resolver, &units, &mut own, &mut values);
-        follow_aliases(&resolver, &mut values)?;
+        let segment_boundaries = add_segment_boundaries(&resolver, &mut own, &mut values);
+        follow_aliases(&mut resolver, &mut units, &mut values)?;
         units.push(own);
 
         let owners = (0..).zip(&units).flat_map(|(index, unit)| std::iter::repeat_n(index, unit.object.atoms.len()));
@@ -146,6 +149,7 @@ impl<'data> Program<'data> {
             entry: resolver.entry,
             lazy_binding,
             section_starts,
+            segment_boundaries,
             auto_link_failures: resolver.auto_link_failures,
         };
         program.allow_undefined();
@@ -184,6 +188,11 @@ impl<'data> Program<'data> {
             Referent::Global(id) => self.values[id],
             Referent::Local(value) => value,
         }
+    }
+
+    /// Whether a definition in an object's symbol table is the one that its name stands for.
+    pub fn prevails(&self, unit: &Unit, index: u32) -> bool {
+        unit.globals[index as usize].expand().is_none_or(|id| self.values[id] == unit.own_value(index))
     }
 
     /// The symbol, if the loader decides what its address is.
@@ -253,25 +262,61 @@ fn add_section_boundaries<'data>(
     starts
 }
 
-fn follow_aliases(resolver: &Resolver, values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {
+/// Defines `segment$start$SEGMENT` and `segment$end$SEGMENT`.
+fn add_segment_boundaries<'data>(
+    resolver: &Resolver<'data>,
+    own: &mut Unit<'data>,
+    values: &mut PrimaryMap<SymbolId, Value>,
+) -> Vec<(AtomId, bool)> {
+    let mut boundaries = Vec::new();
+    for (id, symbol) in resolver.symbols.all.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
+        let name = symbol.name.bytes;
+        let end = name.strip_prefix(b"segment$end$");
+        if let Some(segment) = end.or(name.strip_prefix(b"segment$start$")) {
+            let name = SectionName { segment, section: crate::layout::segments::BOUNDARY_SECTION };
+            let place = own.object.add_section(name, abi::S_REGULAR, 0, 0, &[]);
+            values[id] = own.value_at(place);
+            boundaries.push((own.atom_id(place.atom), end.is_some()));
+        }
+    }
+    boundaries
+}
+
+/// An alias of an import is a re-export under a new name, and the image's own uses of it go to the import.
+fn follow_aliases(resolver: &mut Resolver, units: &mut [Unit], values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {
+    let mut of_imports = indexmap::IndexMap::new();
     let symbols = &resolver.symbols.all;
     let aliased =
         |id: &SymbolId| if let Definition::Alias(target) = symbols[*id].definition { Some(target) } else { None };
     for id in symbols.keys().filter(|id| aliased(id).is_some()) {
         let target = std::iter::successors(Some(id), aliased).take(symbols.len()).last().unwrap_or(id);
-        let [alias_name, target_name] = [id, target].map(|id| resolver.config.options.show(symbols[id].name.bytes));
-        ensure!(aliased(&target).is_none(), "{alias_name} is an alias of itself");
-        let is_import = matches!(values[target], Value::Import(_));
-        ensure!(!is_import, "{alias_name} cannot be an alias of {target_name}, which is in a dylib");
+        ensure!(
+            aliased(&target).is_none(),
+            "{} is an alias of itself",
+            resolver.config.options.show(symbols[id].name.bytes)
+        );
+        if matches!(values[target], Value::Import(_)) {
+            of_imports.insert(id, target);
+        }
         values[id] = values[target];
+    }
+    for (&id, &target) in &of_imports {
+        resolver.symbols.all[id].definition = Definition::Alias(target);
+        resolver.required.push((target, "an alias"));
+    }
+    if !of_imports.is_empty() {
+        let uses = units.iter_mut().flat_map(|unit| &mut unit.globals);
+        uses.for_each(|global| *global = global.map(|id| *of_imports.get(&id).unwrap_or(&id)).into());
+        resolver.required.iter_mut().for_each(|(id, _)| *id = *of_imports.get(id).unwrap_or(id));
+        resolver.entry = resolver.entry.map(|id| *of_imports.get(&id).unwrap_or(&id));
     }
     Ok(())
 }
 
 /// Adds the sections of `-sectcreate`, and the one record of Objective-C image information.
 fn add_created_sections<'data>(resolver: &Resolver<'data>, units: &[Unit], own: &mut Object<'data>) -> Result<()> {
-    for (segment, section, path) in &resolver.config.options.created_sections {
-        let data = resolver.storage.map(path).context("-sectcreate")?;
+    for ([segment, section], path) in &resolver.config.options.created_sections {
+        let data = path.as_ref().map_or(Ok(&[][..]), |path| resolver.storage.map(path)).context("-sectcreate")?;
         own.add_section(SectionName::new(segment, section), abi::S_ATTR_NO_DEAD_STRIP, 0, data.len() as u64, data);
     }
     if let Some(flags) = merge_objc_image_info(units)? {

@@ -3,22 +3,29 @@
 //! Without `-dead_strip` nearly every atom is a root, and only the weak definitions that lost are left out.
 
 use crate::program::{AtomId, Program, Unit, Value};
-use cranelift_entity::PrimaryMap;
+use crate::reports::why_live;
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use thinweld_macho::abi;
 use thinweld_macho::object_file::{Atom, Section, SymbolKind};
 
 pub type LiveAtoms = PrimaryMap<AtomId, bool>;
+/// The atom that first referred to each one; none for a root.
+pub type Causes = SecondaryMap<AtomId, PackedOption<AtomId>>;
 
 struct Marker<'link, 'data> {
     program: &'link Program<'data>,
     live: LiveAtoms,
     pending: Vec<AtomId>,
+    /// Recorded only for `-why_live`.
+    causes: Option<Causes>,
 }
 
 #[tracing::instrument(name = "strip", skip_all)]
 pub fn find_live_atoms(program: &Program) -> LiveAtoms {
     let live = std::iter::repeat_n(false, program.atom_count()).collect();
-    let mut marker = Marker { program, live, pending: Vec::new() };
+    let causes = (!program.config.why_live.is_empty()).then(Causes::new);
+    let mut marker = Marker { program, live, pending: Vec::new(), causes };
     let mut supporters = Vec::new();
     for unit in &program.units {
         marker.mark_roots(unit, &mut supporters);
@@ -38,6 +45,7 @@ pub fn find_live_atoms(program: &Program) -> LiveAtoms {
             !marker.live[id]
         });
         if marker.pending.is_empty() {
+            marker.causes.iter().for_each(|causes| why_live::explain(program, &marker.live, causes));
             return marker.live;
         }
     }
@@ -90,7 +98,11 @@ impl Marker<'_, '_> {
     fn follow_references(&mut self) {
         while let Some(id) = self.pending.pop() {
             let (unit, atom) = self.program.atom(id);
+            let known = self.pending.len();
             self.mark_referents(unit, atom);
+            if let Some(causes) = &mut self.causes {
+                self.pending[known..].iter().for_each(|&found| causes[found] = id.into());
+            }
         }
     }
 

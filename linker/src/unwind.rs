@@ -23,6 +23,16 @@ fn personality_of(unit: &Unit, entry: &UnwindEntry) -> Option<Referent> {
     })
 }
 
+/// The FDE refers to its CIE; the function already keeps everything else that the two refer to.
+fn keep_fde(unit: &Unit, fde: u32, live: &mut LiveAtoms) {
+    live[unit.atom_id(fde)] = true;
+    for relocation in unit.object.relocations_of(&unit.object.atoms[fde as usize]) {
+        if let RelocationTarget::Atom(atom) = relocation.target {
+            live[unit.atom_id(atom)] = true;
+        }
+    }
+}
+
 impl<'link> Plan<'link> {
     /// Functions whose personality finds no room in the table fall back on their FDEs, which become live.
     #[tracing::instrument(name = "plan unwinding", skip_all)]
@@ -31,6 +41,12 @@ impl<'link> Plan<'link> {
         let mut entries: Vec<_> = all.filter(|(unit, entry)| live[unit.atom_id(entry.function.atom)]).collect();
         if entries.iter().all(|(_, entry)| entry.encoding == 0 && !entry.needs_fde) {
             entries.clear();
+        }
+        let options = &program.config.options;
+        if options.no_compact_unwind || options.keep_dwarf_unwind {
+            let fdes = entries.iter().filter_map(|&(unit, entry)| Some((unit, entry.fde?)));
+            fdes.for_each(|(unit, fde)| keep_fde(unit, fde, live));
+            entries.retain(|_| !options.no_compact_unwind);
         }
 
         // For each personality, a function that uses it, and whether all that do have FDEs.
@@ -52,13 +68,7 @@ impl<'link> Plan<'link> {
                     program.show(personality)
                 );
             };
-            // The FDE refers to its CIE; the function already keeps everything else that the two refer to.
-            live[unit.atom_id(fde)] = true;
-            for relocation in unit.object.relocations_of(&unit.object.atoms[fde as usize]) {
-                if let RelocationTarget::Atom(atom) = relocation.target {
-                    live[unit.atom_id(atom)] = true;
-                }
-            }
+            keep_fde(unit, fde, live);
         }
         Ok(Self { entries, personalities: users.into_iter().map(|(referent, user)| (referent, user.0)).collect() })
     }

@@ -9,8 +9,10 @@ pub struct Export<'data> {
     pub name: &'data [u8],
     /// `EXPORT_SYMBOL_FLAGS_*`.
     pub flags: u8,
-    /// From the image's header, unless the symbol is absolute.
+    /// From the image's header, unless the symbol is absolute. For a re-export, its library's ordinal.
     pub offset: u64,
+    /// For a re-export, its name in that library; empty if that is the same.
+    pub imported_name: Option<&'data [u8]>,
 }
 
 struct Node<'data> {
@@ -51,14 +53,18 @@ pub fn build(exports: &[Export]) -> Vec<u8> {
     }
 
     // A node's size depends on its children's offsets, which only grow from one round to the next.
-    let terminal_size = |export: &Export| uleb_size(export.flags.into()) + uleb_size(export.offset);
+    let terminal_size = |export: &Export| {
+        let name_size = export.imported_name.map_or(0, |name| name.len() as u64 + 1);
+        uleb_size(export.flags.into()) + uleb_size(export.offset) + name_size
+    };
     let mut size = 0;
     loop {
         let mut offset = 0;
         for index in 0..nodes.len() {
             nodes[index].offset = offset;
             let children = nodes[nodes[index].children.clone()].iter();
-            offset += 2 + terminal(&nodes[index]).map_or(0, terminal_size);
+            let terminal_size = terminal(&nodes[index]).map_or(0, terminal_size);
+            offset += uleb_size(terminal_size) + terminal_size + 1;
             offset += children.map(|child| child.label.len() as u64 + 1 + uleb_size(child.offset)).sum::<u64>();
         }
         if std::mem::replace(&mut size, offset) == offset {
@@ -72,6 +78,7 @@ pub fn build(exports: &[Export]) -> Vec<u8> {
         if let Some(export) = terminal(node) {
             trie.put_uleb(export.flags.into());
             trie.put_uleb(export.offset);
+            export.imported_name.into_iter().for_each(|name| trie.put_c_string(name));
         }
         trie.push(node.children.len() as u8);
         for child in &nodes[node.children.clone()] {
@@ -117,7 +124,12 @@ mod tests {
     fn reads_back_names_that_are_prefixes_of_each_other() {
         let mut names: Vec<String> = (0..5000).map(|number| format!("_f{number}")).collect();
         names.sort();
-        let exports = names.iter().map(|name| Export { name: name.as_bytes(), flags: 4, offset: 1 << name.len() });
+        let exports = names.iter().map(|name| Export {
+            name: name.as_bytes(),
+            flags: 4,
+            offset: 1 << name.len(),
+            imported_name: None,
+        });
         let mut found = Vec::new();
         read(&build(&exports.collect::<Vec<_>>()), |name, flags| found.push((name.to_vec(), flags))).unwrap();
         found.sort();

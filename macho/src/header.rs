@@ -24,6 +24,7 @@ pub struct Segment<'data> {
     pub size: u64,
     pub file_offset: u64,
     pub file_size: u64,
+    pub maximum_protection: u32,
     pub protection: u32,
     pub flags: u32,
 }
@@ -83,15 +84,15 @@ impl HeaderWriter {
         self.command(abi::LC_UUID, |body| body.extend(uuid));
     }
 
-    pub fn main(&mut self, entry_offset: u64) {
-        self.command(abi::LC_MAIN, |body| body.put_u64s(&[entry_offset, 0]));
+    pub fn main(&mut self, entry_offset: u64, stack_size: u64) {
+        self.command(abi::LC_MAIN, |body| body.put_u64s(&[entry_offset, stack_size]));
     }
 
     pub fn segment(&mut self, segment: &Segment, sections: &[Section]) {
         self.command(abi::LC_SEGMENT_64, |body| {
             put_name(body, segment.name);
             body.put_u64s(&[segment.address, segment.size, segment.file_offset, segment.file_size]);
-            body.put_u32s(&[segment.protection, segment.protection, sections.len() as u32, segment.flags]);
+            body.put_u32s(&[segment.maximum_protection, segment.protection, sections.len() as u32, segment.flags]);
             for section in sections {
                 put_name(body, section.name.section);
                 put_name(body, section.name.segment);
@@ -124,11 +125,13 @@ pub fn encode_symbols(entries: &[SymbolEntry]) -> (Vec<u8>, Vec<u8>) {
     let mut strings = b" \0".to_vec();
     strings.reserve(entries.iter().map(|entry| entry.name.len() + 1).sum::<usize>() + 16);
     for entry in entries {
-        table.put_u32s(&[strings.len() as u32]);
+        table.put_u32s(&[if entry.name.is_empty() { 1 } else { strings.len() as u32 }]);
         table.extend([entry.kind, entry.section]);
         table.put_u16(entry.description);
         table.put_u64s(&[entry.value]);
-        strings.put_c_string(entry.name);
+        if !entry.name.is_empty() {
+            strings.put_c_string(entry.name);
+        }
     }
     (table, strings)
 }

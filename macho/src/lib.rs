@@ -9,6 +9,7 @@ pub mod header;
 pub mod library;
 mod name;
 pub mod object_file;
+mod platform;
 pub mod signature;
 mod target;
 pub mod unwind_info;
@@ -17,7 +18,8 @@ pub use bytes::Append;
 pub use name::{Name, SectionName};
 /// The format's constants, under the names that Apple's headers give them.
 pub use object::macho as abi;
-pub use target::{Platform, Target, Version};
+pub use platform::{Deployment, Feature, Platform};
+pub use target::{Target, Version};
 
 /// A hash set that iterates in insertion order.
 pub type OrderedSet<T> = indexmap::IndexSet<T, hashbrown::DefaultHashBuilder>;

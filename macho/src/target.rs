@@ -1,6 +1,7 @@
 //! What an image is built for: processor, platform and versions.
 
 use crate::architecture::Architecture;
+use crate::{Deployment, Feature, Platform};
 use anyhow::{Context, Error, Result, ensure};
 use std::fmt;
 use std::str::FromStr;
@@ -15,11 +16,27 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn has(&self, feature: Feature) -> bool {
+        self.platform.has(feature, self.minimum)
+    }
+
+    pub fn deployment(&self) -> Deployment {
+        Deployment { platform: self.platform, minimum: self.minimum, sdk: self.sdk }
+    }
+
     /// Refuses a file that names its platforms, and not ours among them.
-    pub fn check_platforms(&self, platforms: &[Platform]) -> Result<()> {
-        let fits = platforms.is_empty() || platforms.contains(&self.platform);
-        ensure!(fits, "built for {}, but the link is for {}", platforms[0], self.platform);
+    pub fn check_platforms(&self, deployments: &[Deployment]) -> Result<()> {
+        let fits = deployments.is_empty() || deployments.iter().any(|built| built.platform == self.platform);
+        ensure!(fits, "built for {}, but the link is for {}", deployments[0].platform, self.platform);
         Ok(())
+    }
+
+    /// Whether macOS's own library serves when another one re-exports it.
+    pub(crate) fn borrows_from_macos(&self, install_name: &str) -> bool {
+        let system_part = install_name.strip_prefix("/usr/lib/system/libsystem_");
+        self.platform == Platform::MAC_CATALYST
+            || self.platform.device() != self.platform
+                && matches!(system_part, Some("kernel.dylib" | "platform.dylib" | "pthread.dylib"))
     }
 }
 
@@ -30,6 +47,14 @@ pub struct Version(pub u32);
 impl Version {
     pub const fn new(major: u32, minor: u32) -> Self {
         Self(major << 16 | minor << 8)
+    }
+
+    /// A library's current version may have more and larger parts than a load command holds.
+    pub fn parse_saturating(text: &str) -> Result<Self> {
+        let parts: Result<Vec<u32>, _> = text.split('.').map(str::parse).collect();
+        let parts = parts.ok().with_context(|| format!("malformed version '{text}'"))?;
+        let part = |index: usize, limit: u32| parts.get(index).map_or(0, |&part| part.min(limit));
+        Ok(Self(part(0, 0xffff) << 16 | part(1, 0xff) << 8 | part(2, 0xff)))
     }
 }
 
@@ -51,44 +76,5 @@ impl FromStr for Version {
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}.{}.{}", self.0 >> 16, self.0 >> 8 & 0xff, self.0 & 0xff)
-    }
-}
-
-/// A platform, numbered as in `LC_BUILD_VERSION`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Platform(pub u32);
-
-/// The spellings of platforms 1, 2 and so on, across command lines and text stubs.
-const PLATFORM_NAMES: &[&[&str]] = &[
-    &["macos", "macosx", "osx", "zippered"],
-    &["ios"],
-    &["tvos"],
-    &["watchos"],
-    &["bridgeos"],
-    &["maccatalyst", "mac-catalyst", "mac catalyst", "iosmac"],
-    &["ios-simulator"],
-    &["tvos-simulator"],
-    &["watchos-simulator"],
-    &["driverkit"],
-    &["xros", "visionos"],
-    &["xros-simulator", "visionos-simulator"],
-];
-
-impl Platform {
-    pub const MACOS: Self = Self(1);
-
-    /// Accepts a name or a number.
-    pub fn from_name(name: &str) -> Option<Self> {
-        let position = PLATFORM_NAMES.iter().position(|names| names.iter().any(|n| n.eq_ignore_ascii_case(name)));
-        position.map(|index| index as u32 + 1).or_else(|| name.trim_matches(['<', '>']).parse().ok()).map(Self)
-    }
-}
-
-impl fmt::Display for Platform {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match PLATFORM_NAMES.get((self.0 as usize).wrapping_sub(1)) {
-            Some(names) => formatter.write_str(names[0]),
-            None => write!(formatter, "platform {}", self.0),
-        }
     }
 }

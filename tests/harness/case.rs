@@ -47,6 +47,8 @@ pub enum Expectation {
     Symbol(String),
     NoSymbol(String),
     Inspect(Vec<String>),
+    /// Like `Inspect`, for a file that the link wrote or, as `-`, its standard output.
+    Read(String),
     Contains(String),
     Lacks(String),
     NoRun,
@@ -83,6 +85,7 @@ impl Directive {
                 "symbol" => Expectation::Symbol(value.into()),
                 "no-symbol" => Expectation::NoSymbol(value.into()),
                 "inspect" => Expectation::Inspect(words(value)?),
+                "read" => Expectation::Read(value.into()),
                 "contains" => Expectation::Contains(value.into()),
                 "lacks" => Expectation::Lacks(value.into()),
                 "no-run" => Expectation::NoRun,

@@ -137,14 +137,15 @@ impl Run<'_> {
         if must_fail {
             return Ok(());
         }
-        self.inspect(output, expectations)?;
+        self.inspect(output, &link.stdout, expectations)?;
         let runs = !expectations.iter().any(|expectation| matches!(expectation, Expectation::NoRun));
         if kind == OutputKind::Executable && runs { self.execute(expectations) } else { Ok(()) }
     }
 
-    fn inspect(&self, output: &str, expectations: &[&Expectation]) -> Result<()> {
+    fn inspect(&self, output: &str, printed: &[u8], expectations: &[&Expectation]) -> Result<()> {
         let mut symbols = None;
         let mut listing = None;
+        let squeeze = |text: String| (text.split_whitespace().collect::<Vec<_>>().join(" "), text);
         for expectation in expectations {
             match expectation {
                 Expectation::Symbol(wanted) | Expectation::NoSymbol(wanted) => {
@@ -159,10 +160,9 @@ impl Run<'_> {
                     let fault = if should_be { "missing from" } else { "unwanted in" };
                     ensure!(is_present == should_be, "`{wanted}` is {fault}\n{symbols}");
                 }
-                Expectation::Inspect(words) => {
-                    let printed = self.tool(words)?.arg(output).read()?;
-                    listing = Some((printed.split_whitespace().collect::<Vec<_>>().join(" "), printed));
-                }
+                Expectation::Inspect(words) => listing = Some(squeeze(self.tool(words)?.arg(output).read()?)),
+                Expectation::Read(name) if name == "-" => listing = Some(squeeze(text(printed))),
+                Expectation::Read(name) => listing = Some(squeeze(text(&fs::read(self.folder.join(name))?))),
                 Expectation::Contains(wanted) | Expectation::Lacks(wanted) => {
                     let (squeezed, printed) = listing.as_ref().context("`inspect` must come first")?;
                     let should_be = matches!(expectation, Expectation::Contains(_));

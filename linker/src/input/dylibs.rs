@@ -2,8 +2,9 @@
 
 use super::search::Search;
 use super::{Parsed, Storage};
-use crate::options::{Config, Mode};
-use anyhow::{Context, Result, bail};
+use crate::options::{Config, Mode, OutputKind};
+use crate::reports::say;
+use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ entity_impl!(DylibId);
 
 pub struct Dylib {
     pub library: Library,
-    path: PathBuf,
+    pub path: PathBuf,
     /// Every way in which it was asked for; none if it is only re-exported.
     pub modes: Vec<Mode>,
     /// The libraries that held some of its symbols at the deployment version.
@@ -56,11 +57,18 @@ impl Dylibs {
         mode: Mode,
         rank: u32,
     ) -> Result<()> {
-        let root = self.register(libraries, path);
+        let name = &libraries[0].install_name;
+        ensure!(
+            admits(&libraries[0], config),
+            "{}: the output is not among the clients that {name} allows",
+            path.display()
+        );
+        let root = self.register(config, libraries, path);
         self.all[root].modes.push(mode);
         if self.all[root].modes.len() > 1 {
             return Ok(());
         }
+        let own_name = (config.options.kind == OutputKind::Dylib).then(|| config.install_name());
         let mut holders = Vec::new();
         let mut visited = HashSet::new();
         let mut pending = vec![(root, root)];
@@ -70,9 +78,19 @@ impl Dylibs {
             }
             holders.extend(self.all[holder].previous.iter().map(|&previous| (previous, previous)));
             holders.push((holder, bound_to));
-            for name in self.all[holder].library.reexports.clone().iter().rev() {
-                let child = self.find_reexport((config, storage, search), holder, name)?;
-                let is_implicit = !config.options.no_implicit_dylibs && is_public(name);
+            let library = &self.all[holder].library;
+            // A flat namespace reaches the libraries that this one loads, as far as they can be found.
+            let loaded = library.dependencies.iter().filter(|_| config.options.flat_namespace).map(|name| (name, true));
+            let children = library.reexports.iter().map(|name| (name, false)).chain(loaded);
+            let children = children.filter(|(name, _)| own_name.as_ref() != Some(name));
+            let children: Vec<_> = children.map(|(name, is_loaded)| (name.clone(), is_loaded)).collect();
+            for (name, is_loaded) in children.iter().rev() {
+                let child = match self.find_reexport((config, storage, search), holder, name) {
+                    Err(_) if *is_loaded => continue,
+                    found => found?,
+                };
+                let is_open = is_public(name) && self.all[child].library.allowable_clients.is_empty();
+                let is_implicit = is_open && !is_loaded && !config.options.no_implicit_dylibs;
                 pending.push((child, if is_implicit { child } else { bound_to }));
             }
         }
@@ -80,7 +98,10 @@ impl Dylibs {
         Ok(())
     }
 
-    fn register(&mut self, libraries: Vec<Library>, path: &Path) -> DylibId {
+    fn register(&mut self, config: &Config, libraries: Vec<Library>, path: &Path) -> DylibId {
+        if config.options.trace_files && !self.by_install_name.contains_key(&libraries[0].install_name) {
+            say(&path.display().to_string());
+        }
         let mut first = None;
         for mut library in libraries {
             // A library renamed by a directive may share its new name with one that has other symbols.
@@ -111,10 +132,10 @@ impl Dylibs {
         let Dylib { path, library, .. } = &self.all[parent];
         let found = search.find_install_name(install_name, path, &library.rpaths);
         let path = found.with_context(|| format!("{}: cannot find the re-exported {install_name}", path.display()))?;
-        let Parsed::Libraries(libraries) = super::parse(config, storage, &path, Mode::Plain)? else {
+        let Parsed::Libraries(libraries) = super::parse(config, storage, &path, Mode::Indirect)? else {
             bail!("{}: re-exported as {install_name}, but not a dylib", path.display());
         };
-        let id = self.register(libraries, &path);
+        let id = self.register(config, libraries, &path);
         self.by_install_name.insert(install_name.to_owned(), id);
         Ok(id)
     }
@@ -139,6 +160,20 @@ impl Dylibs {
     pub fn reachable(&self) -> impl Iterator<Item = &Library> {
         self.providers.iter().flat_map(|provider| &provider.holders).map(|&(holder, _)| &self.all[holder].library)
     }
+}
+
+/// Whether the output may link a library directly.
+fn admits(library: &Library, config: &Config) -> bool {
+    if library.allowable_clients.is_empty() {
+        return true;
+    }
+    // `/usr/lib/libname_debug.A.dylib` goes by `name`.
+    let install_name = config.install_name();
+    let leaf = install_name.rsplit('/').next().unwrap_or_default();
+    let own = leaf.strip_prefix("lib").unwrap_or(leaf).split(['.', '_']).next().unwrap_or_default();
+    let is_family = |umbrella: &String| umbrella == own || Some(umbrella) == config.options.image.umbrella.as_ref();
+    let client = config.options.client_name.as_deref().unwrap_or(own);
+    library.umbrella.as_ref().is_some_and(is_family) || library.allowable_clients.iter().any(|n| n.starts_with(client))
 }
 
 /// Clients bind straight to a re-exported library that is directly in /usr/lib, or is a top-level system framework.

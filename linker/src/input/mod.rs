@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use thinweld_lto::BitcodeFile;
 use thinweld_macho::Name;
 use thinweld_macho::container::{self, FileKind};
@@ -20,7 +21,9 @@ use thinweld_macho::object_file::{Object, SymbolKind};
 /// Owns the bytes that everything else borrows for the length of the link.
 #[derive(Default)]
 pub struct Storage {
-    maps: FrozenVec<Box<Mmap>>,
+    maps: FrozenVec<Box<(PathBuf, Mmap)>>,
+    /// Where searches looked in vain, if anyone asked.
+    missing: Mutex<Vec<PathBuf>>,
     buffers: FrozenVec<Vec<u8>>,
 }
 
@@ -32,7 +35,17 @@ impl Storage {
             // SAFETY: like every linker, we rely on the build not to rewrite an input while it is being linked.
             Ok(unsafe { Mmap::map(&file) }?)
         };
-        Ok(self.maps.push_get(Box::new(map().with_context(|| format!("cannot read {}", path.display()))?)))
+        let map = map().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(&self.maps.push_get(Box::new((path.to_owned(), map))).1)
+    }
+
+    /// Those that have been mapped, in no particular order.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.maps.iter().map(|(path, map)| (path.as_path(), &map[..]))
+    }
+
+    pub fn missing_files(&self) -> Vec<PathBuf> {
+        self.missing.lock().expect("no thread has panicked").clone()
     }
 
     pub fn keep(&self, buffer: Vec<u8>) -> &[u8] {
@@ -74,9 +87,11 @@ pub fn parse<'data>(config: &Config, storage: &'data Storage, path: &Path, mode:
     let data = container::select_slice(storage.map(path)?, target.architecture).context(name.clone())?;
     let libraries = match container::identify(data) {
         FileKind::Archive => return parse_archive(config, storage, path, data, mode).map(Parsed::Archive),
-        FileKind::TextStub => parse_text_stub(data, target),
+        FileKind::TextStub => parse_text_stub(data, target, mode == Mode::Indirect),
         FileKind::Executable if mode != Mode::BundleLoader => bail!("{name}: an executable cannot be linked against"),
-        FileKind::Dylib | FileKind::Executable => Library::parse(data, target).map(|library| vec![library]),
+        FileKind::Dylib | FileKind::Executable => {
+            Library::parse(data, target, mode == Mode::Indirect).map(|library| vec![library])
+        }
         FileKind::Object | FileKind::Unknown => {
             ensure!(!data.is_empty(), "{name}: the file is empty");
             let contents = parse_object(config, &name, data)?;
@@ -98,12 +113,12 @@ pub fn parse_object<'data>(config: &Config, name: &str, data: &'data [u8]) -> Re
     let target = &config.target;
     let contents = if thinweld_lto::is_bitcode(data) {
         let file = BitcodeFile::parse(name.to_owned(), data)?;
-        let is_for_target = file.architecture == crate::lto::architecture(target);
+        let is_for_target = file.architecture == crate::lto::architecture(target.architecture);
         ensure!(is_for_target, "{name}: the bitcode is not for {}", target.architecture.properties().name);
         Contents::Bitcode(file)
     } else if container::identify(data) == FileKind::Object {
         let object = Object::parse(data, target.architecture).with_context(|| name.to_owned())?;
-        target.check_platforms(&object.platforms).with_context(|| name.to_owned())?;
+        target.check_platforms(&object.deployments).with_context(|| name.to_owned())?;
         Contents::Native(object)
     } else {
         return Ok(None);

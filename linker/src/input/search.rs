@@ -1,13 +1,15 @@
 //! Turns `-l`, `-framework` and install names into paths.
 
+use super::Storage;
 use crate::options::{Options, Source};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
 pub struct Search<'link> {
     options: &'link Options,
-    library_folders: Vec<PathBuf>,
-    framework_folders: Vec<PathBuf>,
+    storage: &'link Storage,
+    pub library_folders: Vec<PathBuf>,
+    pub framework_folders: Vec<PathBuf>,
 }
 
 /// `path` under each system root, if it is absolute.
@@ -33,21 +35,30 @@ fn search_folders(options: &Options, given: &[PathBuf], standard: &[&str]) -> Ve
     folders
 }
 
-/// An SDK has a text stub where the system has the library.
-fn stub_or_library(path: &Path) -> Option<PathBuf> {
-    let is_dylib = path.extension().is_some_and(|extension| extension == "dylib");
-    let stub = if is_dylib { path.with_extension("tbd") } else { path.with_added_extension("tbd") };
-    [stub, path.to_owned()].into_iter().find(|path| path.is_file())
-}
-
 impl<'link> Search<'link> {
-    pub fn new(options: &'link Options) -> Self {
+    pub fn new(options: &'link Options, storage: &'link Storage) -> Self {
         let standard_frameworks = ["/Library/Frameworks", "/System/Library/Frameworks"];
         Self {
             options,
+            storage,
             library_folders: search_folders(options, &options.library_folders, &["/usr/lib", "/usr/local/lib"]),
             framework_folders: search_folders(options, &options.framework_folders, &standard_frameworks),
         }
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        let exists = path.is_file();
+        if !exists && self.options.dependency_info.is_some() {
+            self.storage.missing.lock().expect("no thread has panicked").push(path.to_owned());
+        }
+        exists
+    }
+
+    /// An SDK has a text stub where the system has the library.
+    fn stub_or_library(&self, path: &Path) -> Option<PathBuf> {
+        let is_dylib = path.extension().is_some_and(|extension| extension == "dylib");
+        let stub = if is_dylib { path.with_extension("tbd") } else { path.with_added_extension("tbd") };
+        [stub, path.to_owned()].into_iter().find(|path| self.exists(path))
     }
 
     pub fn find(&self, source: &Source) -> Result<PathBuf> {
@@ -68,13 +79,13 @@ impl<'link> Search<'link> {
     fn find_path(&self, path: &Path) -> PathBuf {
         let is_object = path.extension().is_some_and(|extension| extension == "o");
         let rooted = if is_object { Vec::new() } else { under_roots(self.options, path) };
-        rooted.iter().find_map(|path| stub_or_library(path)).unwrap_or_else(|| path.to_owned())
+        rooted.iter().find_map(|path| self.stub_or_library(path)).unwrap_or_else(|| path.to_owned())
     }
 
     fn find_library(&self, name: &str) -> Option<PathBuf> {
         let find = |files: &[String]| {
             let paths = self.library_folders.iter().flat_map(|folder| files.iter().map(|file| folder.join(file)));
-            paths.into_iter().find(|path| path.is_file())
+            paths.into_iter().find(|path| self.exists(path))
         };
         if name.ends_with(".o") {
             return find(&[name.to_owned()]);
@@ -87,22 +98,26 @@ impl<'link> Search<'link> {
         let (name, suffix) = name.split_once(',').unwrap_or((name, ""));
         self.framework_folders.iter().find_map(|folder| {
             let framework = folder.join(format!("{name}.framework"));
-            let variant = || stub_or_library(&framework.join(format!("{name}{suffix}")));
-            (!suffix.is_empty()).then(variant).flatten().or_else(|| stub_or_library(&framework.join(name)))
+            let variant = || self.stub_or_library(&framework.join(format!("{name}{suffix}")));
+            (!suffix.is_empty()).then(variant).flatten().or_else(|| self.stub_or_library(&framework.join(name)))
         })
     }
 
     /// Finds a library that the one at `parent` re-exports: in the search folders, then where its name says.
     pub fn find_install_name(&self, install_name: &str, parent: &Path, parent_rpaths: &[String]) -> Option<PathBuf> {
+        if let Some((_, path)) = self.options.dylib_files.iter().rfind(|given| given.0 == install_name) {
+            return Some(path.clone());
+        }
+        let executable = self.options.executable_path.as_ref().unwrap_or(&self.options.output);
         let leaf = Path::new(install_name).file_name()?.to_str()?;
         let searched = match install_name.rfind(&format!("/{leaf}.framework/")) {
             Some(start) => (self.framework_folders.iter())
-                .find_map(|folder| stub_or_library(&folder.join(&install_name[start + 1..]))),
-            None => self.library_folders.iter().find_map(|folder| stub_or_library(&folder.join(leaf))),
+                .find_map(|folder| self.stub_or_library(&folder.join(&install_name[start + 1..]))),
+            None => self.library_folders.iter().find_map(|folder| self.stub_or_library(&folder.join(leaf))),
         };
         let expand = |path: &Path| match (path.strip_prefix("@loader_path"), path.strip_prefix("@executable_path")) {
             (Ok(rest), _) => vec![parent.with_file_name(rest)],
-            (_, Ok(rest)) => vec![self.options.output.with_file_name(rest)],
+            (_, Ok(rest)) => vec![executable.with_file_name(rest)],
             _ => [under_roots(self.options, path), vec![path.to_owned()]].concat(),
         };
         searched.or_else(|| {
@@ -111,7 +126,7 @@ impl<'link> Search<'link> {
                 Some(rest) => rpaths.flat_map(|rpath| expand(&Path::new(rpath).join(rest))).collect(),
                 None => expand(Path::new(install_name)),
             };
-            candidates.iter().find_map(|path| stub_or_library(path))
+            candidates.iter().find_map(|path| self.stub_or_library(path))
         })
     }
 }

@@ -42,6 +42,7 @@ impl Dependencies {
             let is_kept_unused = |&mode: &Mode| match mode {
                 Mode::Needed | Mode::Reexport => true,
                 Mode::AutoLink => false,
+                _ if dylib.library.is_dead_strippable => false,
                 // The loader refuses an image that does not load libSystem.
                 _ => !program.config.options.dead_strip_dylibs || name.starts_with("/usr/lib/libSystem."),
             };
@@ -68,13 +69,19 @@ impl Dependencies {
         Self { commands: by_name.values().map(command).collect(), ordinals }
     }
 
+    pub fn ordinal(&self, dylib: DylibId) -> i32 {
+        self.ordinals[dylib]
+    }
+
     /// How the loader is to find a bound symbol, leaving coalescing aside.
     pub fn import<'data>(&self, program: &Program<'data>, id: SymbolId) -> fixups::Import<'data> {
         let dylib = if let Value::Import(import) = program.values[id] { import.dylib } else { None };
         let dylib = dylib.filter(|_| !program.config.options.flat_namespace);
+        let is_own = !program.config.options.flat_namespace && !matches!(program.values[id], Value::Import(_));
+        let special = if is_own { abi::BIND_SPECIAL_DYLIB_SELF } else { abi::BIND_SPECIAL_DYLIB_FLAT_LOOKUP };
         fixups::Import {
             name: program.symbols[id].name.bytes,
-            ordinal: dylib.map_or(abi::BIND_SPECIAL_DYLIB_FLAT_LOOKUP.into(), |dylib| self.ordinals[dylib]),
+            ordinal: dylib.map_or(special.into(), |dylib| self.ordinals[dylib]),
             weak_reference: is_weak_import(program, id),
         }
     }

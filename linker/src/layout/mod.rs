@@ -2,6 +2,7 @@
 
 pub mod dependencies;
 pub mod sections;
+pub mod segments;
 mod thunks;
 
 use crate::indirections::Indirections;
@@ -18,7 +19,6 @@ use thinweld_macho::abi;
 use thinweld_macho::header::Segment;
 use thinweld_macho::object_file::{is_code, is_thread_template, is_zero_fill};
 
-const PAGE_ZERO_SIZE: u64 = 1 << 32;
 /// Room for the load command that `codesign` adds.
 const MINIMUM_HEADER_PADDING: u64 = 32;
 const LONGEST_PATH: u64 = 1024;
@@ -63,7 +63,7 @@ pub fn lay_out<'data>(
     let placements = place_atoms(program, &mut sections)?;
     align_sections(config, &mut sections);
     let mut layout = Layout {
-        base: if config.is_executable() { PAGE_ZERO_SIZE } else { 0 },
+        base: config.options.image.segment_address(b"__TEXT").unwrap_or(config.page_zero_size),
         sections,
         segments: Vec::new(),
         placements,
@@ -75,11 +75,15 @@ pub fn lay_out<'data>(
     };
     layout.assign_addresses(config, 0)?;
     let header_size = write::header_size(program, indirections, &layout) + layout.header_padding(config);
+    // The header must stay readable, so encrypted code cannot share its page.
+    let page_size = config.target.architecture.properties().page_size;
+    let header_size = header_size.next_multiple_of(if config.encryptable { page_size } else { 1 });
     layout.assign_addresses(config, header_size)?;
     // Thunks and the unwind table are made from addresses, and their sizes move what comes after them.
     while layout.add_thunks(program, indirections) || layout.grow_unwind_table(program, indirections, unwind)? {
         layout.assign_addresses(config, header_size)?;
     }
+    layout.place_segment_boundaries(program);
     Ok(layout)
 }
 
@@ -111,6 +115,9 @@ fn align_sections(config: &Config, sections: &mut [OutputSection]) {
             // Variables are found by offset from the template's start, which must suit the strictest of them.
             _ if is_thread_template(header.flags) => template_alignment,
             abi::S_THREAD_LOCAL_VARIABLES => 3,
+            _ if config.encryptable && header.name == segments::LOG_STRINGS => {
+                config.target.architecture.properties().page_size.ilog2() as u8
+            }
             _ => 0,
         };
         let is_this =
@@ -150,11 +157,19 @@ impl<'data> Layout<'data> {
         names.dedup();
 
         self.segments.clear();
-        if self.base != 0 {
-            self.segments.push(Segment { name: b"__PAGEZERO", size: self.base, ..Segment::default() });
+        if config.page_zero_size != 0 {
+            self.segments.push(Segment { name: b"__PAGEZERO", size: config.page_zero_size, ..Segment::default() });
         }
-        let (mut address, mut file_offset) = (self.base, 0);
+        let (mut address, mut file_offset) = (config.page_zero_size, 0);
         for name in names {
+            if let Some(fixed) = config.options.image.segment_address(name) {
+                ensure!(
+                    fixed >= address,
+                    "-segaddr: {} overlaps the segments that end at {address:#x}",
+                    name.escape_ascii()
+                );
+                address = fixed;
+            }
             let mut size = if name == b"__TEXT" { header_size } else { 0 };
             let mut file_size = size;
             let mut has_code = false;
@@ -173,15 +188,17 @@ impl<'data> Layout<'data> {
             let least = u64::from(name != b"__LINKEDIT");
             let (size, file_size) =
                 (size.max(least).next_multiple_of(page_size), file_size.next_multiple_of(page_size));
-            let (protection, flags) = match name {
-                b"__LINKEDIT" => (abi::VM_PROT_READ, 0),
-                b"__DATA_CONST" => (abi::VM_PROT_READ | abi::VM_PROT_WRITE, abi::SG_READ_ONLY),
-                _ if name == b"__TEXT" || has_code && name != b"__DATA" => {
-                    (abi::VM_PROT_READ | abi::VM_PROT_EXECUTE, 0)
-                }
-                _ => (abi::VM_PROT_READ | abi::VM_PROT_WRITE, 0),
-            };
-            self.segments.push(Segment { name, address, size, file_offset, file_size, protection, flags });
+            let ([maximum_protection, protection], flags) = segments::protection(config, name, has_code);
+            self.segments.push(Segment {
+                name,
+                address,
+                size,
+                file_offset,
+                file_size,
+                maximum_protection,
+                protection,
+                flags,
+            });
             address += size;
             file_offset += file_size;
         }
@@ -202,9 +219,9 @@ impl<'data> Layout<'data> {
     #[inline]
     pub fn address(&self, value: Value) -> u64 {
         match value {
-            Value::Atom(atom, offset) => self
-                .section_of(atom)
-                .map_or(0, |section| (section.header.address + self.placements[atom].offset).wrapping_add(offset)),
+            Value::Atom(atom, offset) => self.section_of(atom).map_or(0, |section| {
+                section.header.address.wrapping_add(self.placements[atom].offset).wrapping_add(offset)
+            }),
             Value::Absolute(address) => address,
             Value::Header => self.base,
             Value::Undefined | Value::Import(_) => 0,

@@ -1,5 +1,6 @@
 //! Which output sections there are, what goes in them, and their order.
 
+use super::segments;
 use crate::indirections::Indirections;
 use crate::literals::AlignedAtom;
 use crate::options::Config;
@@ -88,15 +89,27 @@ pub fn collect<'data>(
         }
     }
     sections.extend(by_name.into_values());
+    if !program.segment_boundaries.is_empty() {
+        segments::drop_boundary_sections(&mut sections);
+    }
     ensure!(sections.len() <= SECTION_LIMIT, "the output would have more than {SECTION_LIMIT} sections");
 
     let mut segments = vec![&b"__TEXT"[..], b"__DATA_CONST", b"__DATA"];
     segments.extend(sections.iter().map(|section| section.header.name.segment));
-    sections.sort_by_key(|s| (segments.iter().position(|&name| name == s.header.name.segment), rank(s)));
+    sections.sort_by_cached_key(|section| {
+        let segment = section.header.name.segment;
+        let fixed_address = program.config.options.image.segment_address(segment).filter(|_| segment != b"__TEXT");
+        let is_unencrypted = program.config.encryptable && section.header.name == segments::LOG_STRINGS;
+        (fixed_address, segments.iter().position(|&name| name == segment), is_unencrypted, rank(section))
+    });
     Ok(sections)
 }
 
-fn linker_sections(config: &Config, indirections: &Indirections, has_unwind_info: bool) -> Vec<OutputSection<'static>> {
+fn linker_sections<'data>(
+    config: &'data Config,
+    indirections: &Indirections,
+    has_unwind_info: bool,
+) -> Vec<OutputSection<'data>> {
     let properties = config.target.architecture.properties();
     let [stubs, got, lazy] =
         [indirections.stubs.len(), indirections.got.len(), indirections.lazy.len()].map(|n| n as u64);
@@ -120,7 +133,14 @@ fn linker_sections(config: &Config, indirections: &Indirections, has_unwind_info
     sections
 }
 
-fn output_name<'data>(config: &Config, name: SectionName<'data>) -> SectionName<'data> {
+/// A rename may name a section as the objects do, or as the output otherwise would.
+pub fn output_name<'data>(config: &'data Config, name: SectionName<'data>) -> SectionName<'data> {
+    let (renames, usual) = (&config.options.image, usual_name(config, name));
+    let name = renames.renamed_section(name).or_else(|| renames.renamed_section(usual)).unwrap_or(usual);
+    SectionName { segment: renames.renamed_segment(name.segment).unwrap_or(name.segment), ..name }
+}
+
+fn usual_name<'data>(config: &Config, name: SectionName<'data>) -> SectionName<'data> {
     let section: &[u8] = match (name.segment, name.section) {
         (b"__TEXT", b"__StaticInit" | b"__textcoal_nt") => b"__text",
         (b"__TEXT" | b"__DATA", b"__const_coal") => b"__const",

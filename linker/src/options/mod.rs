@@ -1,17 +1,21 @@
 //! The command line: what was asked for ([`Options`]), and what follows from it ([`Config`]).
 
+mod image;
+mod inert;
 mod parse;
 mod patterns;
 mod table;
+mod target;
 mod values;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+pub(crate) use parse::Argument;
 pub(crate) use parse::read_response_file;
 pub(crate) use patterns::Patterns;
 use std::path::PathBuf;
 pub use table::{help, reference_page};
-use thinweld_macho::architecture::{self, Architecture};
-use thinweld_macho::{OrderedSet, Platform, Target, Version};
+use thinweld_macho::architecture::Architecture;
+use thinweld_macho::{Deployment, Feature, OrderedSet, Target, Version, abi};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum OutputKind {
@@ -45,6 +49,8 @@ pub(crate) enum Mode {
     BundleLoader,
     /// Named by an object and not on the command line.
     AutoLink,
+    /// Named by another library.
+    Indirect,
 }
 
 #[derive(Clone)]
@@ -67,7 +73,7 @@ pub(crate) struct Options {
     pub output: PathBuf,
     pub kind: OutputKind,
     pub architecture: Option<&'static dyn Architecture>,
-    pub platform: Option<(Platform, Version)>,
+    pub deployments: Vec<Deployment>,
     pub sdk_version: Option<Version>,
 
     pub inputs: Vec<Input>,
@@ -78,6 +84,15 @@ pub(crate) struct Options {
     pub search_dylibs_first: bool,
     pub no_implicit_dylibs: bool,
     pub ignore_auto_link: bool,
+    pub ignored_auto_links: Vec<String>,
+    /// Words that count as an object's auto-link options.
+    pub added_auto_links: Vec<String>,
+    pub strict_auto_link: bool,
+    pub force_load_swift_libraries: bool,
+    /// An install name, and where that library is now.
+    pub dylib_files: Vec<(String, PathBuf)>,
+    pub executable_path: Option<PathBuf>,
+    pub client_name: Option<String>,
     pub all_load: bool,
     pub load_objc: bool,
 
@@ -89,6 +104,11 @@ pub(crate) struct Options {
     pub allowed_undefined: Vec<String>,
     pub exported: Option<Vec<String>>,
     pub unexported: Vec<String>,
+    pub reexported: Vec<String>,
+    pub interposable: Vec<String>,
+    pub forced_weak: Vec<String>,
+    pub forced_strong: Vec<String>,
+    pub initializer: Option<String>,
     pub export_dynamic: bool,
     pub flat_namespace: bool,
     pub dead_strip: bool,
@@ -107,12 +127,17 @@ pub(crate) struct Options {
     pub application_extension: bool,
     pub header_padding: u64,
     pub pad_for_install_names: bool,
-    /// Segment, section and file.
-    pub created_sections: Vec<(String, String, PathBuf)>,
+    pub image: image::ImageOptions,
+    /// Segment, section and file; without one the section is empty.
+    pub created_sections: Vec<([String; 2], Option<PathBuf>)>,
     /// Segment, section and power of two.
     pub section_alignments: Vec<(String, String, u8)>,
     pub no_uuid: bool,
     pub no_local_symbols: bool,
+    pub stripped_locals: Vec<String>,
+    pub kept_locals: Option<Vec<String>>,
+    pub no_compact_unwind: bool,
+    pub keep_dwarf_unwind: bool,
     pub no_function_starts: bool,
     pub no_data_in_code: bool,
 
@@ -123,7 +148,25 @@ pub(crate) struct Options {
     pub lto_object_path: Option<PathBuf>,
     pub distributed: crate::distributed::options::Distributed,
 
+    pub no_debug_map: bool,
+    pub debug_map_prefix: Option<String>,
+    pub swift_modules: OrderedSet<String>,
+    pub map: Option<PathBuf>,
+    pub dependency_info: Option<PathBuf>,
+    pub sdk_imports: Option<PathBuf>,
+    pub reproduce: Option<PathBuf>,
+    pub trace_files: bool,
+    pub trace_members: bool,
+    pub why_load: bool,
+    pub why_live: Vec<String>,
+    pub checks: crate::checks::Wanted,
+    /// The command line, with response files and file lists expanded.
+    pub arguments: Vec<Argument>,
+    /// The text files that options were read from.
+    pub lists: Vec<PathBuf>,
+
     pub threads: Option<usize>,
+    pub error_limit: Option<usize>,
     pub no_demangle: bool,
     pub no_warnings: bool,
     pub fatal_warnings: bool,
@@ -131,6 +174,7 @@ pub(crate) struct Options {
     pub time_trace_path: Option<PathBuf>,
     pub print_stats: bool,
     pub print_version: bool,
+    pub print_version_details: bool,
     pub help: bool,
     pub install_links: Option<PathBuf>,
 }
@@ -145,6 +189,11 @@ impl Options {
 pub(crate) struct Config {
     pub options: Options,
     pub target: Target,
+    /// The Mac Catalyst side of an image that is for both that and macOS.
+    pub zippered: Option<Deployment>,
+    pub encryptable: bool,
+    /// Zero if there is no `__PAGEZERO`.
+    pub page_zero_size: u64,
     pub fixup_chains: bool,
     pub data_const: bool,
     pub sign: bool,
@@ -152,15 +201,22 @@ pub(crate) struct Config {
     pub position_independent: bool,
     pub exported: Option<Patterns>,
     pub unexported: Patterns,
+    pub reexported: Patterns,
+    pub interposable: Patterns,
+    pub why_live: Patterns,
+    pub forced_weak: Patterns,
+    pub forced_strong: Patterns,
+    stripped_locals: Patterns,
+    kept_locals: Option<Patterns>,
 }
 
 impl Config {
     pub fn new(options: Options) -> Result<Self> {
         ensure!(!options.inputs.is_empty(), "no input files; see --help");
-        let (platform, minimum) = options.platform.context("no target platform; pass -platform_version")?;
-        ensure!(platform == Platform::MACOS, "linking for {platform} is not supported");
-        let architecture = options.architecture.unwrap_or(architecture::SUPPORTED[0]);
-        let target = Target { architecture, platform, minimum, sdk: options.sdk_version.unwrap_or(minimum) };
+        let (target, zippered) = target::choose(&options)?;
+        let properties = target.architecture.properties();
+        let is_intel = properties.cpu_type == abi::CPU_TYPE_X86_64;
+        options.image.check(options.kind, &target)?;
 
         let has_loader = options.inputs.iter().any(|input| input.mode == Mode::BundleLoader);
         ensure!(!has_loader || options.kind == OutputKind::Bundle, "-bundle_loader needs -bundle");
@@ -168,29 +224,52 @@ impl Config {
         ensure!(!has_both_lists, "exported and unexported symbols cannot both be listed");
         let is_executable = options.kind == OutputKind::Executable;
         // Where the kernel wants a signature, it also kills a program that cannot slide.
-        let must_slide = architecture.properties().needs_signature;
+        let must_slide = properties.needs_signature;
         if options.no_pie && must_slide {
-            options.warn(&format!("-no_pie is ignored on {}", architecture.properties().name))?;
+            options.warn(&format!("-no_pie is ignored on {}", properties.name))?;
         }
         let position_independent = must_slide || !(is_executable && options.no_pie);
         ensure!(position_independent || options.fixup_chains != Some(true), "-fixup_chains conflicts with -no_pie");
 
-        let properties = architecture.properties();
-        let chained_since = Version::new(if is_executable { properties.chained_executables_since } else { 12 }, 0);
+        let chaining =
+            if is_executable && is_intel { Feature::ChainedIntelExecutables } else { Feature::ChainedFixups };
+        // Chains bind everything at load time, when a function left to run-time lookup may not be there yet.
+        let can_chain = position_independent && target.has(chaining) && options.undefined == UndefinedSymbols::Error;
+        let page_zero_size = options.image.page_zero_size.unwrap_or(if is_executable { 1 << 32 } else { 0 });
+        if !page_zero_size.is_multiple_of(properties.page_size) {
+            options.warn("-pagezero_size is rounded down to whole pages")?;
+        }
         Ok(Self {
             target,
-            fixup_chains: options.fixup_chains.unwrap_or(position_independent && minimum >= chained_since),
-            data_const: options.data_const.unwrap_or(position_independent && minimum >= Version::new(10, 15)),
-            sign: options.sign.unwrap_or(properties.needs_signature),
+            zippered,
+            encryptable: options.image.encryptable.unwrap_or(target.platform.is_device()),
+            page_zero_size: page_zero_size - page_zero_size % properties.page_size,
+            fixup_chains: options.fixup_chains.unwrap_or(can_chain),
+            data_const: options.data_const.unwrap_or(position_independent && target.has(Feature::DataConst)),
+            // A device accepts only a developer's signature.
+            sign: options.sign.unwrap_or(properties.needs_signature && !target.platform.is_device()),
             position_independent,
             exported: options.exported.as_deref().map(Patterns::new).transpose()?,
             unexported: Patterns::new(&options.unexported)?,
+            reexported: Patterns::new(&options.reexported)?,
+            interposable: Patterns::new(&options.interposable)?,
+            why_live: Patterns::new(&options.why_live)?,
+            forced_weak: Patterns::new(&options.forced_weak)?,
+            forced_strong: Patterns::new(&options.forced_strong)?,
+            stripped_locals: Patterns::new(&options.stripped_locals)?,
+            kept_locals: options.kept_locals.as_deref().map(Patterns::new).transpose()?,
             options,
         })
     }
 
     pub fn is_executable(&self) -> bool {
         self.options.kind == OutputKind::Executable
+    }
+
+    /// Whether a symbol that is not exported goes into the symbol table.
+    #[inline]
+    pub fn lists_local(&self, name: &[u8]) -> bool {
+        !self.stripped_locals.matches(name) && self.kept_locals.as_ref().is_none_or(|kept| kept.matches(name))
     }
 
     pub fn install_name(&self) -> String {

@@ -1,12 +1,20 @@
 //! Matches arguments against the option table, and reads the files that stand for more of them.
 
-use super::table::{self, Spec};
+use super::table::{self, Spelling};
 use super::{Input, Mode, Options, Source};
 use anyhow::{Context, Result, anyhow, ensure};
+use hashbrown::HashMap;
 use std::ffi::OsString;
 
 /// Stops a response file that names itself.
 const RESPONSE_DEPTH_LIMIT: usize = 32;
+
+/// An option with its values, or an input file.
+pub(crate) struct Argument {
+    /// `None` for a file.
+    pub spelling: Option<Spelling>,
+    pub values: Vec<String>,
+}
 
 impl Options {
     pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Self> {
@@ -18,23 +26,38 @@ impl Options {
             pending.push((argument, 0));
         }
         pending.reverse();
+        let index = Index::new();
         while let Some((argument, depth)) = pending.pop() {
             if let Some(path) = argument.strip_prefix('@') {
                 ensure!(depth < RESPONSE_DEPTH_LIMIT, "response file {path} includes itself");
+                options.lists.push(path.into());
                 pending.extend(read_response_file(path)?.into_iter().rev().map(|word| (word, depth + 1)));
             } else if argument.starts_with('-') {
-                let (spec, joined) = find_option(&argument)?;
+                let (spelling, joined) = index.find(&argument)?;
+                let name = spelling.name().trim_end_matches('=');
+                let apply =
+                    spelling.spec.apply.with_context(|| format!("{name} is not supported. {}", spelling.spec.help))?;
                 let mut values: Vec<String> = joined.map(str::to_owned).into_iter().collect();
-                while values.len() < spec.value_count() {
-                    values.push(pending.pop().with_context(|| format!("missing argument: {}", spec.usage))?.0);
+                while values.len() < spelling.placeholders().count() {
+                    values.push(pending.pop().with_context(|| format!("missing argument: {}", spelling.usage))?.0);
                 }
-                (spec.apply)(&mut options, &values).with_context(|| spec.name().trim_end_matches('=').to_owned())?;
+                apply(&mut options, &values).context(name)?;
+                let lists = spelling.placeholders().zip(&values).filter(|&(placeholder, _)| placeholder == "LIST");
+                options.lists.extend(lists.map(|(_, path)| path.into()));
+                if name != "-filelist" {
+                    options.arguments.push(Argument { spelling: Some(spelling), values });
+                }
             } else {
-                options.add(Source::Path(argument.into()), Mode::Plain);
+                options.add_path(argument);
             }
         }
         crate::distributed::options::settle(&mut options)?;
         Ok(options)
+    }
+
+    pub(super) fn add_path(&mut self, path: String) {
+        self.add(Source::Path(path.clone().into()), Mode::Plain);
+        self.arguments.push(Argument { spelling: None, values: vec![path] });
     }
 
     pub(super) fn add(&mut self, source: Source, mode: Mode) {
@@ -43,19 +66,36 @@ impl Options {
     }
 }
 
-/// Whole names come first, so that `-lto_library` is not taken for a library.
-fn find_option(argument: &str) -> Result<(&'static Spec, Option<&str>)> {
-    if let Some(spec) = table::specs().find(|spec| spec.name() == argument) {
-        return Ok((spec, spec.name().ends_with('=').then_some("")));
+struct Index {
+    by_name: HashMap<&'static str, Spelling>,
+    joined: Vec<Spelling>,
+}
+
+impl Index {
+    fn new() -> Self {
+        let by_name = table::spellings().map(|spelling| (spelling.name(), spelling)).collect();
+        Self { by_name, joined: table::spellings().filter(|spelling| spelling.is_joined()).collect() }
     }
-    let mut joined = table::specs().filter(|spec| spec.is_joined());
-    joined.find_map(|spec| Some((spec, Some(argument.strip_prefix(spec.name())?)))).with_context(|| {
-        let distances = table::specs().map(|spec| (strsim::levenshtein(spec.name(), argument), spec.name()));
-        match distances.min().filter(|&(distance, _)| distance <= 2 && argument.len() > 4) {
-            Some((_, nearest)) => format!("unknown option '{argument}'; did you mean '{nearest}'?"),
-            None => format!("unknown option '{argument}'"),
+
+    /// Whole names come first and then the longest start, so that neither `-lto_library` nor `-lazy-lz` is `-l`.
+    fn find<'text>(&self, argument: &'text str) -> Result<(Spelling, Option<&'text str>)> {
+        if let Some(&spelling) = self.by_name.get(argument) {
+            return Ok((spelling, argument.ends_with('=').then_some("")));
         }
-    })
+        let joined = self.joined.iter().filter_map(|&known| Some((known, Some(argument.strip_prefix(known.name())?))));
+        joined.max_by_key(|(spelling, _)| spelling.name().len()).with_context(|| match suggest(argument) {
+            Some(nearest) => format!("unknown option '{argument}'; did you mean '{nearest}'?"),
+            None => format!("unknown option '{argument}'"),
+        })
+    }
+}
+
+fn suggest(argument: &str) -> Option<&'static str> {
+    let stem = |name: &str| name.trim_start_matches('-').split('=').next().unwrap_or_default().replace('-', "_");
+    let given = stem(argument);
+    let names = table::spellings().filter(|spelling| spelling.spec.apply.is_some()).map(Spelling::name);
+    let (distance, nearest) = names.map(|name| (strsim::osa_distance(&stem(name), &given), name)).min()?;
+    (distance <= (given.len() / 4).min(3)).then_some(nearest)
 }
 
 pub fn read_response_file(path: &str) -> Result<Vec<String>> {
@@ -65,6 +105,6 @@ pub fn read_response_file(path: &str) -> Result<Vec<String>> {
 /// The lines of a text file that are not blank, without the blanks around them.
 pub(super) fn read_lines(path: &str) -> Result<Vec<String>> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }

@@ -18,7 +18,14 @@ impl Patterns {
         Ok(Self { names: names.iter().map(|name| name.as_bytes().to_vec()).collect(), wildcards: GlobSet::new(globs)? })
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.wildcards.is_empty()
+    }
+
+    #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.names.contains(name) || !self.wildcards.is_empty() && self.wildcards.is_match(OsStr::from_bytes(name))
+        !self.names.is_empty() && self.names.contains(name)
+            || !self.wildcards.is_empty() && self.wildcards.is_match(OsStr::from_bytes(name))
     }
 }

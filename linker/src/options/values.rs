@@ -5,12 +5,8 @@ use super::{Mode, Options, Source, UndefinedSymbols};
 use anyhow::{Context, Result, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::Path;
-use thinweld_macho::Platform;
 use thinweld_macho::architecture::{Architecture, SUPPORTED};
-
-pub fn ignore(_: &mut Options, _: &[String]) -> Result<()> {
-    Ok(())
-}
+use thinweld_macho::{Deployment, OrderedSet, Platform};
 
 pub fn set<T>(field: &mut T, value: T) -> Result<()> {
     *field = value;
@@ -40,7 +36,8 @@ pub fn framework(options: &mut Options, name: &str, mode: Mode) -> Result<()> {
 pub fn file_list(options: &mut Options, values: &[String]) -> Result<()> {
     let with_folder = values[0].rsplit_once(',').filter(|_| !Path::new(&values[0]).exists());
     let (list, folder) = with_folder.unwrap_or((&values[0], ""));
-    read_lines(list)?.iter().for_each(|line| options.add(Source::Path(Path::new(folder).join(line)), Mode::Plain));
+    read_lines(list)?.iter().for_each(|line| options.add_path(Path::new(folder).join(line).display().to_string()));
+    options.lists.push(list.into());
     Ok(())
 }
 
@@ -51,9 +48,37 @@ pub fn read_patterns(patterns: &mut Vec<String>, path: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn rpath(options: &mut Options, values: &[String]) -> Result<()> {
-    options.rpaths.insert(values[0].clone());
+pub fn insert(set: &mut OrderedSet<String>, value: &str) -> Result<()> {
+    set.insert(value.to_owned());
     Ok(())
+}
+
+pub fn alias_list(options: &mut Options, values: &[String]) -> Result<()> {
+    let mut lines = Vec::new();
+    read_patterns(&mut lines, &values[0])?;
+    for line in lines {
+        let [existing, new] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            bail!("{}: expected a symbol and its alias, but found '{line}'", values[0]);
+        };
+        options.aliases.push((existing.into(), new.into()));
+    }
+    Ok(())
+}
+
+pub fn dylib_file(options: &mut Options, values: &[String]) -> Result<()> {
+    let (install_name, path) = values[0].split_once(':').context("expected INSTALL_NAME:FILE")?;
+    push(&mut options.dylib_files, (install_name.into(), path.into()))
+}
+
+/// For an option of which only the default treatment exists here.
+pub fn only(treatment: &str, given: &str) -> Result<()> {
+    ensure!(given == treatment, "'{given}' is not supported, only {treatment}");
+    Ok(())
+}
+
+pub fn version_min(options: &mut Options, platform: Platform, version: &str) -> Result<()> {
+    let minimum = version.parse()?;
+    push(&mut options.deployments, Deployment { platform, minimum, sdk: minimum })
 }
 
 pub fn processor(name: &str) -> Result<&'static dyn Architecture> {
@@ -63,8 +88,7 @@ pub fn processor(name: &str) -> Result<&'static dyn Architecture> {
 
 pub fn platform_version(options: &mut Options, values: &[String]) -> Result<()> {
     let platform = Platform::from_name(&values[0]).with_context(|| format!("unknown platform '{}'", values[0]))?;
-    options.platform = Some((platform, values[1].parse()?));
-    set(&mut options.sdk_version, Some(values[2].parse()?))
+    push(&mut options.deployments, Deployment { platform, minimum: values[1].parse()?, sdk: values[2].parse()? })
 }
 
 pub fn undefined(options: &mut Options, values: &[String]) -> Result<()> {
@@ -103,6 +127,10 @@ pub fn jobs(text: &str) -> Result<Option<usize>> {
 
 pub fn llvm_option(options: &mut Options, values: &[String]) -> Result<()> {
     ensure!(!values[0].starts_with("-premerger-output-map="), "modules cannot be merged before the thin link");
+    // These ask for files that only LLVM can write, and that a build would then miss.
+    let is_refused = |start: &&str| values[0].trim_start_matches('-').starts_with(*start);
+    let refused = ["codegen-data-", "lto-pass-remarks-", "lto-stats-file"].iter().any(is_refused);
+    ensure!(!refused, "{} is not supported. It needs LLVM's passes", values[0]);
     match values[0].strip_prefix("-threads=") {
         // To LLVM, zero means the default.
         Some("0") | None => Ok(()),

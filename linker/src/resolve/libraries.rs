@@ -1,10 +1,12 @@
 //! Brings in the command line's inputs, and searches the libraries among them for wanted symbols.
 
 use super::Resolver;
+use super::auto_link::AutoLinks;
 use super::symbols::{Definition, SymbolId};
 use crate::input::search::Search;
-use crate::input::{self, Contents, Member, Parsed, first_error};
-use crate::options::{Config, Mode, Source};
+use crate::input::{self, Contents, Member, Parsed, Storage, first_error};
+use crate::options::{Config, Input, Mode};
+use crate::reports::say;
 use anyhow::{Context, Result};
 use hashbrown::{HashMap, HashSet, HashTable};
 use rayon::prelude::*;
@@ -19,9 +21,7 @@ pub(super) struct Libraries<'data> {
     /// How many inputs there have been, auto-linked ones included.
     count: u32,
     archive_paths: HashSet<PathBuf>,
-    /// Every auto-link option is tried once, whether or not it is found.
-    seen_auto_links: HashSet<String>,
-    auto_links: Vec<Source>,
+    pub auto_links: AutoLinks,
     /// Symbols that no library had, which an auto-linked one yet may.
     missing: Vec<SymbolId>,
 }
@@ -45,32 +45,15 @@ enum Provider {
 }
 
 impl<'data> Libraries<'data> {
-    pub fn new(config: &'data Config) -> Self {
+    pub fn new(config: &'data Config, storage: &'data Storage) -> Self {
         Self {
-            search: Search::new(&config.options),
+            search: Search::new(&config.options, storage),
             archives: Vec::new(),
             members_by_symbol: HashTable::new(),
             count: 0,
             archive_paths: HashSet::new(),
-            seen_auto_links: HashSet::new(),
-            auto_links: Vec::new(),
+            auto_links: AutoLinks::default(),
             missing: Vec::new(),
-        }
-    }
-
-    pub fn note_auto_links(&mut self, words: &[String]) {
-        let mut words = words.iter();
-        while let Some(word) = words.next() {
-            let (key, source) = if let Some(name) = word.strip_prefix("-l") {
-                (word.clone(), Source::Library(name.to_owned()))
-            } else if let Some(name) = (word == "-framework").then(|| words.next()).flatten() {
-                (name.clone(), Source::Framework(name.clone()))
-            } else {
-                continue;
-            };
-            if self.seen_auto_links.insert(key) {
-                self.auto_links.push(source);
-            }
         }
     }
 
@@ -147,7 +130,8 @@ impl<'data> Resolver<'data> {
         for id in (0..count).map(member_id) {
             let Some(contents) = &self.libraries.member(id).contents else { continue };
             if is_forced || options.load_objc && contents.has_objc_or_swift() && !self.repeats_classes(contents) {
-                self.load_member(id)?;
+                let forcer = if mode == Mode::ForceLoad { "-force_load" } else { "-all_load" };
+                self.load_member(id, if is_forced { forcer } else { "-ObjC" }.as_bytes())?;
             }
         }
         Ok(())
@@ -161,13 +145,20 @@ impl<'data> Resolver<'data> {
         !classes.is_empty() && classes.iter().all(is_defined)
     }
 
-    fn load_member(&mut self, id: MemberId) -> Result<()> {
+    /// `cause` is a symbol or an option.
+    fn load_member(&mut self, id: MemberId, cause: &[u8]) -> Result<()> {
         let member = self.libraries.member_mut(id);
         if std::mem::replace(&mut member.is_loaded, true) {
             return Ok(());
         }
         let name = member.name.clone();
         let contents = member.contents.take().with_context(|| format!("{name}: not a Mach-O object or bitcode"))?;
+        let options = &self.config.options;
+        if options.why_load {
+            say(&format!("{} forced load of {name}", options.show(cause)));
+        } else if options.trace_members && !options.trace_files {
+            say(&name);
+        }
         let archive = &self.libraries.archives[id.archive as usize];
         self.add_file(name, (archive.rank, id.index), contents, archive.is_hidden);
         Ok(())
@@ -196,7 +187,7 @@ impl<'data> Resolver<'data> {
             while !self.wanted.is_empty() {
                 self.satisfy_wanted()?;
             }
-            if self.libraries.auto_links.is_empty() || self.config.options.ignore_auto_link {
+            if self.libraries.auto_links.pending.is_empty() {
                 return Ok(());
             }
             self.load_auto_links();
@@ -230,7 +221,7 @@ impl<'data> Resolver<'data> {
         for (member, id) in needs {
             // An earlier member of this round may have defined it.
             if self.symbols.all[id].definition == Definition::None {
-                self.load_member(member)?;
+                self.load_member(member, self.symbols.all[id].name.bytes)?;
             }
         }
         Ok(())
@@ -238,15 +229,15 @@ impl<'data> Resolver<'data> {
 
     /// Auto-linked libraries are often missing or unused, so a failure is only mentioned if the link fails.
     fn load_auto_links(&mut self) {
-        let read = |source: Source| {
+        let pending = std::mem::take(&mut self.libraries.auto_links.pending);
+        let read = |Input { source, mode }| {
             let path = self.libraries.search.find(&source)?;
-            Ok((input::parse(self.config, self.storage, &path, Mode::AutoLink)?, path))
+            let parsed = input::parse(self.config, self.storage, &path, mode)?;
+            let is_optional = matches!(parsed, Parsed::Libraries(_)) && mode != Mode::Needed;
+            Ok((parsed, path, if is_optional { Mode::AutoLink } else { mode }))
         };
-        let files: Vec<Result<(Parsed, PathBuf)>> =
-            self.libraries.auto_links.clone().into_par_iter().map(read).collect();
-        self.libraries.auto_links.clear();
-        for file in files {
-            if let Err(error) = file.and_then(|(parsed, path)| self.add_input(parsed, &path, Mode::AutoLink)) {
+        for file in pending.into_par_iter().map(read).collect::<Vec<Result<_>>>() {
+            if let Err(error) = file.and_then(|(parsed, path, mode)| self.add_input(parsed, &path, mode)) {
                 self.auto_link_failures.push(format!("{error:#}"));
             }
         }

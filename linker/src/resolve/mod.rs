@@ -3,6 +3,7 @@
 //! All objects of the command line are entered first. A symbol that is still undefined then comes from the first
 //! library, archive or dylib, that has it. Files are parsed in parallel but entered in a fixed order.
 
+mod auto_link;
 mod exports;
 mod libraries;
 pub mod symbols;
@@ -18,7 +19,7 @@ use libraries::Libraries;
 use symbols::{Definition, FileId, Reference, SymbolId, SymbolTable, Visibility};
 use thinweld_lto as lto;
 use thinweld_macho::Name;
-use thinweld_macho::object_file::SymbolKind;
+use thinweld_macho::object_file::{Object, SymbolKind};
 
 /// Where a file stands: its input's position on the command line, then its own in an archive.
 pub type Position = (u32, u32);
@@ -73,7 +74,7 @@ impl<'data> Resolver<'data> {
             entry: None,
             binder: None,
             auto_link_failures: Vec::new(),
-            libraries: Libraries::new(config),
+            libraries: Libraries::new(config, storage),
             wanted: Vec::new(),
             duplicates: IndexMap::new(),
         };
@@ -102,6 +103,14 @@ impl<'data> Resolver<'data> {
         for name in self.config.exported.iter().flat_map(|patterns| &patterns.names) {
             self.require(name, "the list of exported symbols");
         }
+        for name in &self.config.reexported.names {
+            self.require(name, "-reexported_symbols_list");
+        }
+        if let Some(name) = &options.initializer {
+            let object = Object::with_initializer(name.as_bytes());
+            self.add_file("-init".into(), (0, 0), Box::new(Contents::Native(object)), false);
+        }
+        self.libraries.auto_links.note(options, &options.added_auto_links);
         for (existing, new) in &options.aliases {
             let target = self.require(existing.as_bytes(), "-alias");
             let id = self.symbols.intern(Name::new(new.as_bytes()));
@@ -133,6 +142,9 @@ impl<'data> Resolver<'data> {
     }
 
     fn add_file(&mut self, name: String, position: Position, contents: Box<Contents<'data>>, is_hidden: bool) {
+        if self.config.options.trace_files {
+            crate::reports::say(&name);
+        }
         let file = self.files.push(File { name, position, contents, globals: Vec::new(), is_hidden });
         self.enter_symbols(file, false);
     }
@@ -161,7 +173,7 @@ impl<'data> Resolver<'data> {
             }
         }
         self.files[file].globals = globals;
-        self.libraries.note_auto_links(self.files[file].contents.linker_options());
+        self.libraries.auto_links.note(&self.config.options, self.files[file].contents.linker_options());
     }
 
     fn read_entries(&mut self, file: FileId) -> Vec<Option<Entry<'data>>> {

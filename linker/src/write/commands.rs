@@ -3,8 +3,8 @@
 use super::Image;
 use crate::options::OutputKind;
 use crate::program::Value;
+use thinweld_macho::abi;
 use thinweld_macho::header::{Extent, HeaderWriter, Segment};
-use thinweld_macho::{Version, abi};
 
 /// What the header says about `__LINKEDIT`, which is made after room for the header has been set aside.
 #[derive(Default)]
@@ -46,24 +46,27 @@ impl Image<'_, '_> {
         if !config.options.no_uuid {
             writer.uuid(trailer.uuid);
         }
-        let target = &config.target;
-        if target.minimum >= Version::new(10, 14) {
-            writer.words(abi::LC_BUILD_VERSION, &[target.platform.0, target.minimum.0, target.sdk.0, 0]);
-        } else {
-            writer.words(abi::LC_VERSION_MIN_MACOSX, &[target.minimum.0, target.sdk.0]);
-        }
+        self.put_versions(&mut writer);
         if let Some(entry) = self.program.entry {
             let address = match self.program.values[entry] {
                 Value::Import(_) => self.layout.stub_address(config, self.indirections, entry),
                 value => self.layout.address(value),
             };
-            writer.main(address.wrapping_sub(self.layout.base));
+            writer.main(address.wrapping_sub(self.layout.base), config.options.image.stack_size);
+        }
+        if config.encryptable {
+            let [offset, size] = self.layout.encrypted_range(config.target.architecture.properties().page_size);
+            writer.words(abi::LC_ENCRYPTION_INFO_64, &[offset, size, 0, 0]);
         }
         for &(kind, dylib) in &self.layout.dependencies.commands {
             let library = &self.program.dylibs.all[dylib].library;
             writer.dylib(kind, &library.install_name, library.current_version, library.compatibility_version);
         }
         config.options.rpaths.iter().for_each(|rpath| writer.path(abi::LC_RPATH, rpath));
+        let image = &config.options.image;
+        image.loader_environment.iter().for_each(|variable| writer.path(abi::LC_DYLD_ENVIRONMENT, variable));
+        image.umbrella.iter().for_each(|umbrella| writer.path(abi::LC_SUB_FRAMEWORK, umbrella));
+        image.allowable_clients.iter().for_each(|client| writer.path(abi::LC_SUB_CLIENT, client));
         for (is_present, kind, extent) in [
             (!config.options.no_function_starts, abi::LC_FUNCTION_STARTS, trailer.function_starts),
             (!config.options.no_data_in_code, abi::LC_DATA_IN_CODE, trailer.data_in_code),
@@ -74,6 +77,19 @@ impl Image<'_, '_> {
             }
         }
         writer.finish()
+    }
+
+    fn put_versions(&self, writer: &mut HeaderWriter) {
+        let config = self.program.config;
+        let main = config.target.deployment();
+        let commands = match config.zippered {
+            Some(other) => vec![main.build_version_command(), other.build_version_command()],
+            None => vec![main.command(config.target.architecture.properties().cpu_type)],
+        };
+        commands.iter().for_each(|(kind, fields)| writer.words(*kind, fields));
+        if let Some(version) = config.options.image.source_version {
+            writer.words(abi::LC_SOURCE_VERSION, &[version as u32, (version >> 32) as u32]);
+        }
     }
 
     fn flags(&self, trailer: &Trailer) -> u32 {
@@ -91,7 +107,7 @@ impl Image<'_, '_> {
             (abi::MH_BINDS_TO_WEAK, trailer.defines_weak || self.indirections.binds_to_weak),
             (abi::MH_HAS_TLV_DESCRIPTORS, kinds.any(|kind| kind == abi::S_THREAD_LOCAL_VARIABLES)),
         ];
-        flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum()
+        flags.iter().filter(|(_, is_set)| *is_set).fold(config.options.image.header_flags, |all, (flag, _)| all | flag)
     }
 
     fn put_segments(&self, writer: &mut HeaderWriter, trailer: &Trailer) {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod contents;
+mod debug_map;
 mod loader_tables;
 mod symbols;
 
@@ -10,6 +11,7 @@ use crate::layout::{FILE_SIZE_LIMIT, Layout};
 use crate::program::Program;
 use anyhow::{Result, ensure};
 use commands::Trailer;
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use thinweld_macho::Append;
 use thinweld_macho::header::Extent;
@@ -78,7 +80,8 @@ pub fn build_image(program: &Program, indirections: &Indirections, layout: &Layo
         segments[..header.len()].copy_from_slice(&header);
     };
     put_header(&mut segments, &trailer);
-    trailer.uuid = signature::uuid([&segments, &linkedit]);
+    let salt = config.options.image.random_uuid.then(|| RandomState::new().hash_one(0).to_le_bytes());
+    trailer.uuid = signature::uuid([&segments, salt.as_ref().map_or(&linkedit, |salt| salt)]);
     put_header(&mut segments, &trailer);
     let signature = if config.sign { signature.build([&segments, &linkedit]) } else { Vec::new() };
     Ok(vec![segments, linkedit, signature])

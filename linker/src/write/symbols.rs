@@ -2,7 +2,7 @@
 
 use super::Image;
 use crate::program::{Referent, Unit, Value};
-use crate::resolve::symbols::SymbolId;
+use crate::resolve::symbols::{Definition, SymbolId};
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use thinweld_macho::export_trie::{self, Export};
@@ -26,22 +26,26 @@ impl<'data> Image<'_, 'data> {
     pub(super) fn symbol_tables(&self) -> SymbolTables {
         let program = self.program;
         let name = |id: &SymbolId| program.symbols[*id].name.bytes;
-        let defined = program.symbols.keys().filter_map(|id| Some((id, self.entry(name(&id), program.values[id])?)));
+        let defined = program.symbols.keys().filter_map(|id| Some((id, self.global_entry(id)?)));
         let (mut exports, hidden): (Vec<_>, Vec<_>) = defined.partition(|&(id, _)| program.symbols[id].is_exported);
         exports.par_sort_unstable_by_key(|(_, entry)| entry.name);
         let mut imports: Vec<SymbolId> = self.indirections.imports.iter().copied().collect();
         imports.sort_unstable_by_key(name);
 
         let encode_table = || {
+            let debug_sources = self.debug_sources();
             let mut entries = Vec::new();
             if !program.config.options.no_local_symbols {
                 entries.par_extend(program.units.par_iter().flat_map_iter(|unit| self.local_entries(unit)));
                 let is_listed = |&&(id, entry): &&(SymbolId, SymbolEntry)| {
-                    program.values[id] != Value::Header && !matches!(entry.name, [b'l' | b'L', ..])
+                    program.values[id] != Value::Header
+                        && !matches!(entry.name, [b'l' | b'L', ..])
+                        && program.config.lists_local(entry.name)
                 };
                 let hidden = hidden.iter().filter(is_listed);
                 entries.extend(hidden.map(|&(_, entry)| SymbolEntry { kind: entry.kind | abi::N_PEXT, ..entry }));
             }
+            self.add_debug_map(&mut entries, &debug_sources);
             let counts = [entries.len(), exports.len(), imports.len()].map(|count| count as u32);
             let mut indices = SecondaryMap::with_default(abi::INDIRECT_SYMBOL_LOCAL);
             let exported = exports.iter().map(|&(id, entry)| (id, self.export_entry(id, entry)));
@@ -49,13 +53,34 @@ impl<'data> Image<'_, 'data> {
                 indices[id] = entries.len() as u32;
                 entries.push(entry);
             }
-            (encode_symbols(&entries), self.indirect_symbols(&indices), counts)
+            let (mut table, strings) = encode_symbols(&entries);
+            // The value of a re-export is the string of the import that it stands for.
+            for (position, &(id, _)) in (counts[0] as usize..).zip(&exports).filter(|(_, (_, e))| e.kind == abi::N_INDR)
+            {
+                let import = 16 * indices[self.reexported(id)] as usize;
+                table.copy_within(import..import + 4, 16 * position + 8);
+            }
+            ((table, strings), self.indirect_symbols(&indices), counts)
         };
         let encode_trie = || export_trie::build(&exports.iter().map(|(id, _)| self.export(*id)).collect::<Vec<_>>());
         let (((table, strings), indirect, counts), export_trie) = rayon::join(encode_table, encode_trie);
         let defines_weak =
             exports.iter().any(|&(id, _)| program.symbols[id].is_weak || program.symbols[id].is_weak_in_dylib);
         SymbolTables { table, strings, indirect, export_trie, counts, defines_weak }
+    }
+
+    fn global_entry(&self, id: SymbolId) -> Option<SymbolEntry<'data>> {
+        let (symbol, value) = (&self.program.symbols[id], self.program.values[id]);
+        let name = symbol.name.bytes;
+        if symbol.is_exported && matches!(value, Value::Import(_)) {
+            return Some(SymbolEntry { name, kind: abi::N_INDR, section: abi::NO_SECT, description: 0, value: 0 });
+        }
+        self.entry(name, value)
+    }
+
+    /// The import behind a re-export.
+    fn reexported(&self, id: SymbolId) -> SymbolId {
+        if let Definition::Alias(target) = self.program.symbols[id].definition { target } else { id }
     }
 
     /// A local entry for a value that is in the output.
@@ -71,6 +96,7 @@ impl<'data> Image<'_, 'data> {
 
     fn local_entries(&self, unit: &Unit<'data>) -> impl Iterator<Item = SymbolEntry<'data>> {
         let locals = (0..).zip(&unit.object.symbols).filter(|(_, symbol)| !symbol.external && !symbol.is_temporary());
+        let locals = locals.filter(|(_, symbol)| self.program.config.lists_local(symbol.name.bytes));
         locals.filter_map(|(index, symbol)| self.entry(symbol.name.bytes, unit.own_value(index)))
     }
 
@@ -95,7 +121,14 @@ impl<'data> Image<'_, 'data> {
 
     fn export(&self, id: SymbolId) -> Export<'data> {
         let (symbol, value) = (&self.program.symbols[id], self.program.values[id]);
+        let name = symbol.name.bytes;
         let (kind, origin) = match value {
+            Value::Import(import) => {
+                let imported = self.program.symbols[self.reexported(id)].name.bytes;
+                let imported_name = Some(if imported == name { &[] } else { imported });
+                let offset = import.dylib.map_or(0, |dylib| self.layout.dependencies.ordinal(dylib)) as u64;
+                return Export { name, flags: abi::EXPORT_SYMBOL_FLAGS_REEXPORT, offset, imported_name };
+            }
             Value::Absolute(_) => (abi::EXPORT_SYMBOL_FLAGS_KIND_ABSOLUTE, 0),
             Value::Atom(atom, _) if self.program.section_of(atom).kind() == abi::S_THREAD_LOCAL_VARIABLES => {
                 (abi::EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL, self.layout.base)
@@ -103,7 +136,7 @@ impl<'data> Image<'_, 'data> {
             _ => (abi::EXPORT_SYMBOL_FLAGS_KIND_REGULAR, self.layout.base),
         };
         let weak = if symbol.is_weak { abi::EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION } else { 0 };
-        Export { name: symbol.name.bytes, flags: kind | weak, offset: self.layout.address(value) - origin }
+        Export { name, flags: kind | weak, offset: self.layout.address(value) - origin, imported_name: None }
     }
 
     fn indirect_symbols(&self, indices: &SecondaryMap<SymbolId, u32>) -> Vec<u8> {

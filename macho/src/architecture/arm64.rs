@@ -37,7 +37,6 @@ impl Architecture for Arm64 {
             unwind_dwarf_mode: 0x0300_0000,
             unwind_indirect_mode: None,
             needs_signature: true,
-            chained_executables_since: 12,
         }
     }
 

@@ -32,8 +32,6 @@ pub struct Properties {
     pub unwind_indirect_mode: Option<u32>,
     /// The kernel runs only signed images.
     pub needs_signature: bool,
-    /// The first major version of macOS that starts an executable with chained fixups.
-    pub chained_executables_since: u32,
 }
 
 /// A relocation whose meaning is decoded, but whose target is still as the file numbers it.

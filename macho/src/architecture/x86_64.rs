@@ -28,7 +28,6 @@ impl Architecture for X86_64 {
             unwind_dwarf_mode: 0x0400_0000,
             unwind_indirect_mode: Some(0x0300_0000),
             needs_signature: false,
-            chained_executables_since: 13,
         }
     }
 

@@ -19,7 +19,16 @@ pub struct Library {
     pub compatibility_version: Version,
     /// The install names of libraries whose symbols this one offers as its own.
     pub reexports: Vec<String>,
+    /// Those of the other libraries that it loads.
+    pub dependencies: Vec<String>,
     pub rpaths: Vec<String>,
+    /// The umbrella framework that it is a part of.
+    pub umbrella: Option<String>,
+    /// If there are any, only they, the umbrella and its other parts may link it directly.
+    pub allowable_clients: Vec<String>,
+    pub is_extension_safe: bool,
+    /// A client that uses none of its symbols need not load it.
+    pub is_dead_strippable: bool,
     pub exports: Exports,
     /// Symbols that the library looks for in whichever image has them.
     pub flat_imports: Vec<Vec<u8>>,

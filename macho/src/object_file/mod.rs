@@ -3,11 +3,13 @@
 //! Reading checks every index and range, so later phases may trust them.
 
 mod atoms;
+mod debug_info;
 mod hints;
 mod reader;
 mod unwind;
 
-use crate::{Name, Platform, SectionName, abi};
+use crate::{Deployment, Name, SectionName, abi};
+pub use debug_info::Label;
 pub use hints::{Hint, HintKind};
 use std::ops::Range;
 
@@ -28,7 +30,7 @@ pub struct Object<'data> {
     pub linker_options: Vec<String>,
     /// The flags of `__objc_imageinfo`.
     pub objc_image_info: Option<u32>,
-    pub platforms: Vec<Platform>,
+    pub deployments: Vec<Deployment>,
     /// Every symbol starts an atom of its own.
     pub subsections_via_symbols: bool,
 }
@@ -225,6 +227,18 @@ impl<'data> Object<'data> {
             matches!(section.name.section, b"__objc_classlist" | b"__objc_catlist" | b"__objc_nlcatlist")
                 || section.name.segment == b"__TEXT" && section.name.section.starts_with(b"__swift")
         })
+    }
+
+    /// An object that has nothing but an initializer, which another defines.
+    pub fn with_initializer(function: &'data [u8]) -> Self {
+        let mut object = Self::default();
+        object.add_section(SectionName::new("__DATA", "__mod_init_func"), abi::S_MOD_INIT_FUNC_POINTERS, 3, 8, &[0; 8]);
+        let (name, kind) = (Name::new(function), SymbolKind::Undefined);
+        object.symbols.push(Symbol { name, kind, external: true, hidden: false, description: 0 });
+        let (kind, target) = (RelocationKind::Pointer, RelocationTarget::Symbol(0));
+        object.relocations.push(Relocation { offset: 0, kind, form: 0, size: 8, target, addend: 0 });
+        object.atoms[0].relocations = 0..1;
+        object
     }
 
     /// Adds a section that is one atom, and returns the start of that.

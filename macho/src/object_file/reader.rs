@@ -4,7 +4,7 @@ use super::{DataInCode, Object, Section, Symbol, SymbolKind, is_zero_fill};
 use crate::architecture::Architecture;
 use crate::bytes::read_u32;
 use crate::container::read_header;
-use crate::{Name, Platform, SectionName, abi};
+use crate::{Deployment, Name, SectionName, abi};
 use anyhow::{Context, Result, bail, ensure};
 use object::LittleEndian as LE;
 use object::read::macho::{MachHeader, Nlist, Section as _, Segment, SymbolTable};
@@ -31,8 +31,8 @@ impl<'data> Object<'data> {
                 headers.extend(segment.sections(LE, rest)?);
             } else if let Some(symtab) = command.symtab()? {
                 table = symtab.symbols::<abi::MachHeader64<LE>, _>(LE, data)?;
-            } else if let Some(version) = command.build_version()? {
-                object.platforms.push(Platform(version.platform.get(LE)));
+            } else if let Some(deployment) = Deployment::read(command, header.cputype(LE))? {
+                object.deployments.push(deployment);
             } else if command.cmd() == abi::LC_LINKER_OPTION {
                 let count = command.data::<abi::LinkerOptionCommand<LE>>()?.count.get(LE) as usize;
                 let words = command.raw_data()[12..].split(|&byte| byte == 0).take(count);
