@@ -50,7 +50,10 @@ fn compiler(case: &Case, part: &Part, is_bitcode: bool, mode: &Mode, setting: &S
         command.args(["--thinlto-bc", "-mtriple", &setting.architecture.triple(), &part.name]);
         return command;
     }
-    let mut command = setting.architecture.clang();
+    let mut command = match mode.old_clang().filter(|_| is_bitcode) {
+        Some(version) => setting.architecture.old_clang(version),
+        None => setting.architecture.clang(),
+    };
     command.args(["-c", &part.name]);
     match part.extension() {
         "s" => &mut command,

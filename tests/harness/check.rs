@@ -130,8 +130,8 @@ impl Run<'_> {
                 ensure!(contents() == previous, "the failed link changed its output");
             } else {
                 let serial = contents();
-                self.linker(kind, output, arguments).arg("--threads=4").succeed()?;
-                ensure!(contents() == serial, "the output differs between one thread and four");
+                self.linker(kind, output, arguments).arg(self.mode.second_link_flag()).succeed()?;
+                ensure!(contents() == serial, "the output differs with {}", self.mode.second_link_flag());
             }
         }
         if must_fail {

@@ -16,7 +16,7 @@ use thinweld_tests::toolchain::{Architecture, Linker};
 use walkdir::WalkDir;
 
 use case::Case;
-use mode::MODES;
+use mode::{DISTRIBUTED_MODES, MODES};
 
 /// What is the same for every case of a run.
 pub struct Setting {
@@ -52,7 +52,8 @@ fn trials_of(path: &Path, name: &str, setting: &Arc<Setting>) -> Vec<Trial> {
                 .map_err(|error| format!("{error:#}\nThe files are in {}", folder.display()).into())
         })
     };
-    MODES.iter().filter(|mode| case.runs_in(mode, setting)).map(trial).collect()
+    let modes = if std::env::var_os("THINWELD_DISTRIBUTED").is_some() { DISTRIBUTED_MODES } else { MODES };
+    modes.iter().filter(|mode| case.runs_in(mode, setting)).map(trial).collect()
 }
 
 fn main() -> Result<ExitCode> {

@@ -1,5 +1,6 @@
 //! The ways in which each case is built.
 
+use thinweld_tests::cache::repository;
 use thinweld_tests::toolchain::Architecture;
 
 use crate::Setting;
@@ -35,11 +36,39 @@ pub const MODES: &[Mode] = &[
     Mode { name: "mixed-second", bitcode: Bitcode::Alternate(1), compile_level: "-O2", link_flags: &[CHAINED] },
 ];
 
+const CLANG_BACKEND: &[&str] = &[CHAINED, "--lto-backend=clang", "--thinlto-remote-compiler=clang-22"];
+
+/// `cargo xtask distributed` runs these in place of the others.
+pub const DISTRIBUTED_MODES: &[Mode] = &[
+    Mode { name: "distributor", bitcode: Bitcode::All, compile_level: "-O2", link_flags: &[CHAINED] },
+    Mode { name: "backend-clang", bitcode: Bitcode::All, compile_level: "-O2", link_flags: CLANG_BACKEND },
+    Mode { name: "clang-16", bitcode: Bitcode::All, compile_level: "-O2", link_flags: &[CHAINED] },
+    Mode { name: "clang-19", bitcode: Bitcode::All, compile_level: "-O2", link_flags: &[CHAINED] },
+];
+
+impl Mode {
+    /// The version of clang that makes the bitcode, if it is not the usual one.
+    pub fn old_clang(&self) -> Option<u8> {
+        self.name.strip_prefix("clang-")?.parse().ok()
+    }
+
+    /// What the second link adds, which must not change the output.
+    pub fn second_link_flag(&self) -> String {
+        match self.name {
+            "distributor" => format!("--thinlto-distributor={}", repository("tests/distributed/local.py").display()),
+            _ => "--threads=4".into(),
+        }
+    }
+}
+
 type Predicate = fn(&Mode, &Setting) -> bool;
 
 const PROPERTIES: &[(&str, Predicate)] = &[
     ("thinweld", |_, setting| setting.linker.is_thinweld()),
     ("lld", |_, setting| !setting.linker.is_thinweld()),
+    ("backend-clang", |mode, _| mode.link_flags == CLANG_BACKEND),
+    ("clang-16", |mode, _| mode.old_clang() == Some(16)),
+    ("clang-19", |mode, _| mode.old_clang() == Some(19)),
     ("native", |mode, _| mode.bitcode == Bitcode::None),
     ("bitcode", |mode, _| mode.bitcode == Bitcode::All),
     ("mixed", |mode, _| matches!(mode.bitcode, Bitcode::Alternate(_))),

@@ -75,6 +75,13 @@ impl Architecture {
         command
     }
 
+    /// The same for another major version, whose warnings are of no interest.
+    pub fn old_clang(self, version: u8) -> Command {
+        let mut command = Command::new(format!("/usr/lib/llvm-{version}/bin/clang"));
+        command.args(self.clang().get_args()).arg("-w");
+        command
+    }
+
     /// What any direct call of a linker starts with.
     pub fn link_arguments(self) -> Vec<String> {
         let (arch, sdk) = (self.name(), self.sdk().display().to_string());
