@@ -74,8 +74,7 @@ pub struct IndexedDefinition {
     /// May be addressed directly.
     pub is_final: bool,
     pub is_hidden: bool,
-    /// Written without the flag that would make LLVM copy such a variable into its importers and drop the original,
-    /// so that objects from its back end and from ours can be linked together.
+    /// LLVM makes a variable local to the module that it compiles if either holds, even an imported one.
     pub is_never_written: bool,
     pub is_never_read: bool,
 }
@@ -145,7 +144,7 @@ impl Index {
 
     fn write_summaries(&self, writer: &mut Writer) {
         writer.record(code::VERSION, &[self.version]);
-        writer.record(code::FLAGS, &[if self.is_skipped { IS_SKIPPED } else { HAS_LIVENESS }]);
+        writer.record(code::FLAGS, &[if self.is_skipped { IS_SKIPPED } else { HAS_LIVENESS | HAS_VARIABLE_USE }]);
         let mut next_value = 0;
         let mut value_of = |writer: &mut Writer, guid: Guid| {
             next_value += 1;
@@ -240,8 +239,7 @@ impl Index {
             let guid = *guids.get(&fields.next()?).or_damaged("a summary has no name")?;
             let module = *positions.get(&fields.next()?).or_damaged("a summary belongs to no module")?;
             let (flags, detail) = (fields.next()?, fields.next()?);
-            let usage_holds = index_flags & HAS_VARIABLE_USE != 0 || !self.private.is_empty();
-            let usage = if kind == GlobalKind::Variable && usage_holds { detail } else { 0 };
+            let usage = if kind == GlobalKind::Variable && index_flags & HAS_VARIABLE_USE != 0 { detail } else { 0 };
             self.definitions.extend((flags & flag::DECLARATION_ONLY == 0).then_some(IndexedDefinition {
                 guid,
                 module,

@@ -72,19 +72,23 @@ pub fn compile_together(inputs: &[Input], options: &Options) -> Result<Vec<u8>> 
     emit::build(parts, target, options)
 }
 
-/// Compiles one module as its index directs. `read` gives the contents of a file, and is asked only for the module, the
+/// Compiles one module as its index directs, or alone if it has none.
+///
+/// `read` gives the contents of a file, and is asked only for the module, the
 /// index and the imports. `level` counts only if the index carries no options.
 pub fn compile_with_index<'data>(
     module_path: &str,
-    index_path: &str,
+    index_path: Option<&str>,
     level: u8,
     read: impl Fn(&str) -> Result<&'data [u8]>,
 ) -> Result<Vec<u8>> {
     let own = BitcodeFile::parse(module_path.to_owned(), read(module_path)?)?;
-    // An empty file is the index of a module that took no part in the thin link.
-    let index = match read(index_path)? {
-        [] => Index::default(),
-        data => Index::read(data).with_context(|| index_path.to_owned())?,
+    let (data, index_path) = (index_path.map(&read).transpose()?, index_path.unwrap_or_default());
+    let index = match data {
+        None => Index::default(),
+        // As for clang: without a summary, the module's code is in the object that the thin link wrote.
+        Some([]) => Index { is_skipped: !own.is_thin(), ..Index::default() },
+        Some(data) => Index::read(data).with_context(|| index_path.to_owned())?,
     };
     let (options, decisions) = match &index.private[..] {
         [] => (options_without_link(&own, level).with_context(|| module_path.to_owned())?, &[][..]),

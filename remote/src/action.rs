@@ -105,7 +105,8 @@ impl<'a> Plan<'a> {
                 files.insert(name.clone(), self.blobs.of_file(path.as_ref())?);
             }
         }
-        let rename = |path: &str| names.get(path).cloned().with_context(|| format!("{path} is not an input of the job"));
+        let rename =
+            |path: &str| names.get(path).cloned().with_context(|| format!("{path} is not an input of the job"));
         let mut index = read(job.inputs[1].as_ref())?;
         if !index.is_empty() {
             index = Index::rename_modules(&index, rename).with_context(|| job.inputs[1].clone())?;
@@ -149,7 +150,8 @@ impl<'a> Plan<'a> {
             blobs.push(blob);
         }
         let mut root = folders.remove("").unwrap_or_default();
-        let nodes = folders.into_iter().map(|(name, folder)| api::DirectoryNode { name, digest: Some(add(blobs, &folder)) });
+        let nodes =
+            folders.into_iter().map(|(name, folder)| api::DirectoryNode { name, digest: Some(add(blobs, &folder)) });
         root.directories.extend(nodes);
         add(blobs, &root)
     }

@@ -14,8 +14,6 @@ const HEADERS_VARIABLE: &str = "THINWELD_REMOTE_HEADERS";
 /// Doubles with each retry.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Servers built on grpc-go hang up on a client that pings more often.
-const PING_INTERVAL: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 #[group(id = "connection")]
@@ -68,7 +66,9 @@ impl Connection {
         }
         // A server may quote the token of `Bearer TOKEN` alone.
         let values = headers.as_ref().values().map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let words = |value: String| value.split_whitespace().last().map(String::from).into_iter().chain([value.clone()]).collect::<Vec<_>>();
+        let words = |value: String| {
+            value.split_whitespace().last().map(String::from).into_iter().chain([value.clone()]).collect::<Vec<_>>()
+        };
         let mut secrets: Vec<String> = values.flat_map(words).filter(|secret| !secret.is_empty()).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
 
@@ -78,7 +78,7 @@ impl Connection {
         let metadata = BinaryMetadataValue::from_bytes(&metadata.encode_to_vec());
         headers.insert_bin("build.bazel.remote.execution.v2.requestmetadata-bin", metadata);
 
-        let endpoint = endpoint(options)?.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(PING_INTERVAL);
+        let endpoint = endpoint(options)?.connect_timeout(CONNECT_TIMEOUT);
         Ok(Connection {
             channel: endpoint.connect_lazy(),
             instance: options.instance.clone(),
@@ -99,7 +99,12 @@ impl Connection {
     }
 
     /// Repeats `attempt` while it fails in a way that may pass, or takes longer than `limit`.
-    pub async fn retry<T>(&self, what: &str, limit: Duration, mut attempt: impl AsyncFnMut() -> Result<T, Status>) -> Result<T> {
+    pub async fn retry<T>(
+        &self,
+        what: &str,
+        limit: Duration,
+        mut attempt: impl AsyncFnMut() -> Result<T, Status>,
+    ) -> Result<T> {
         let mut retries = 0;
         loop {
             // Whoever has kept us waiting this long gets no second chance.
@@ -126,7 +131,9 @@ fn may_pass(code: Code) -> bool {
 
 /// A status that travels inside a response.
 pub fn check(status: Option<bazel_remote_apis::google::rpc::Status>) -> Result<(), Status> {
-    status.filter(|status| status.code != 0).map_or(Ok(()), |status| Err(Status::new(status.code.into(), status.message)))
+    status
+        .filter(|status| status.code != 0)
+        .map_or(Ok(()), |status| Err(Status::new(status.code.into(), status.message)))
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -167,7 +174,8 @@ fn add_headers(headers: &mut MetadataMap, text: &str) -> Result<()> {
         let header = line.split_once([':', '=']).and_then(|(name, value)| {
             name.trim().parse::<AsciiMetadataKey>().ok().zip(value.trim().parse::<AsciiMetadataValue>().ok())
         });
-        let (name, mut value) = header.with_context(|| format!("line {number} is not a header, as in `NAME: VALUE`"))?;
+        let (name, mut value) =
+            header.with_context(|| format!("line {number} is not a header, as in `NAME: VALUE`"))?;
         value.set_sensitive(true);
         headers.append(name, value);
     }

@@ -25,16 +25,34 @@ pub struct Remote<'a> {
     job_timeout: Duration,
 }
 
+async fn capabilities(connection: &Connection) -> Result<api::ServerCapabilities> {
+    let request = api::GetCapabilitiesRequest { instance_name: connection.instance.clone() };
+    let client = || CapabilitiesClient::new(connection.channel.clone());
+    let ask = async || client().get_capabilities(connection.request(request.clone())).await;
+    Ok(connection.retry("GetCapabilities", connection.timeout, ask).await?.into_inner())
+}
+
+/// Ends when the server stops answering. A job's silence says nothing, since it may be queued or just long, and many
+/// servers hang up on a client that pings them.
+pub async fn watch(connection: &Connection) -> anyhow::Error {
+    loop {
+        tokio::time::sleep(connection.timeout / 2).await;
+        if let Err(error) = capabilities(connection).await {
+            return error;
+        }
+    }
+}
+
 impl<'a> Remote<'a> {
     pub async fn open(connection: &'a Connection, job_timeout: u32) -> Result<Self> {
-        let request = api::GetCapabilitiesRequest { instance_name: connection.instance.clone() };
-        let client = || CapabilitiesClient::new(connection.channel.clone());
-        let ask = async || client().get_capabilities(connection.request(request.clone())).await;
-        let capabilities = connection.retry("GetCapabilities", connection.timeout, ask).await?.into_inner();
-        let cache = capabilities.cache_capabilities.unwrap_or_default();
+        let cache = capabilities(connection).await?.cache_capabilities.unwrap_or_default();
         let has_sha256 = cache.digest_functions.contains(&api::digest_function::Value::Sha256.into());
         ensure!(has_sha256 || cache.digest_functions.is_empty(), "the server does not take SHA-256 digests");
-        Ok(Remote { connection, storage: Storage::new(connection, &cache), job_timeout: Duration::from_secs(job_timeout.into()) })
+        Ok(Remote {
+            connection,
+            storage: Storage::new(connection, &cache),
+            job_timeout: Duration::from_secs(job_timeout.into()),
+        })
     }
 
     pub async fn run(&self, action: &Action) -> Result<Outcome> {
@@ -97,7 +115,11 @@ impl<'a> Remote<'a> {
     }
 
     /// Follows an operation to its end. `running` keeps its name, so that a broken stream does not start it again.
-    async fn follow(&self, request: &api::ExecuteRequest, running: &mut Option<String>) -> Result<api::ExecuteResponse, Status> {
+    async fn follow(
+        &self,
+        request: &api::ExecuteRequest,
+        running: &mut Option<String>,
+    ) -> Result<api::ExecuteResponse, Status> {
         let (connection, mut client) = (self.connection, ExecutionClient::new(self.connection.channel.clone()));
         let mut updates = async || {
             let stream = match running.clone() {
@@ -115,12 +137,15 @@ impl<'a> Remote<'a> {
         };
         match updates().await {
             Ok(Some(operation::Result::Response(packed))) => {
-                let mut response = api::ExecuteResponse::decode(&*packed.value).map_err(|error| Status::data_loss(error.to_string()))?;
+                let mut response = api::ExecuteResponse::decode(&*packed.value)
+                    .map_err(|error| Status::data_loss(error.to_string()))?;
                 check(response.status.take()).map(|()| response)
             }
             Ok(Some(operation::Result::Error(status))) => Err(Status::new(status.code.into(), status.message)),
             Ok(None) => Err(Status::data_loss("the operation ended without a result")),
-            Err(status) if matches!(status.code(), Code::NotFound | Code::Unimplemented) && running.take().is_some() => {
+            Err(status)
+                if matches!(status.code(), Code::NotFound | Code::Unimplemented) && running.take().is_some() =>
+            {
                 Err(Status::aborted("the server has forgotten the job"))
             }
             Err(status) => Err(status),
@@ -129,7 +154,9 @@ impl<'a> Remote<'a> {
 
     async fn messages(&self, result: &api::ActionResult) -> Result<String> {
         let mut bytes = Vec::new();
-        for (digest, inline) in [(&result.stdout_digest, &result.stdout_raw), (&result.stderr_digest, &result.stderr_raw)] {
+        for (digest, inline) in
+            [(&result.stdout_digest, &result.stdout_raw), (&result.stderr_digest, &result.stderr_raw)]
+        {
             bytes.extend(match digest.as_ref().filter(|digest| digest.size_bytes > 0) {
                 Some(digest) => self.storage.download(digest, inline.clone()).await?.unwrap_or_default(),
                 None => inline.clone(),

@@ -11,15 +11,16 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use connection::Connection;
 use execution::{Outcome, Remote};
+use futures_util::future::{Either, select};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use thinweld_jobs::Description;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SetOnce};
 
 /// Runs ThinLTO back ends on a Remote Execution server. Name it with the linker's --thinlto-distributor.
 #[derive(Parser)]
@@ -59,14 +60,14 @@ struct Dispatcher<'a> {
     connection: &'a Connection,
     /// `None` if the server was of no use from the start.
     remote: Option<(Remote<'a>, Plan<'a>)>,
-    has_given_up: Cell<bool>,
+    has_given_up: SetOnce<()>,
     remote_places: Semaphore,
     local_places: Semaphore,
 }
 
 impl Dispatcher<'_> {
     fn give_up(&self, error: &anyhow::Error) {
-        if !self.has_given_up.replace(true) {
+        if self.has_given_up.set(()).is_ok() {
             let reason = self.connection.redact(&format!("{error:#}"));
             eprintln!("thinweld-lto: warning: remote execution failed, so the remaining jobs run locally: {reason}");
         }
@@ -76,11 +77,13 @@ impl Dispatcher<'_> {
     /// and if the module is, the message then names the user's own files.
     async fn run(&self, position: usize) -> Result<Option<Outcome>> {
         let remote_place = self.remote_places.acquire().await?;
-        if let Some((remote, plan)) = self.remote.as_ref().filter(|_| !self.has_given_up.get()) {
+        if let Some((remote, plan)) = self.remote.as_ref().filter(|_| !self.has_given_up.initialized()) {
             let job = &self.description.jobs[position];
-            match async { remote.run(&plan.action(job)?).await }.await {
-                Ok(outcome) => return Ok(Some(outcome)),
-                Err(error) => self.give_up(&error.context(job.inputs[0].clone())),
+            let run = pin!(async { remote.run(&plan.action(job)?).await });
+            match select(run, pin!(self.has_given_up.wait())).await {
+                Either::Left((Ok(outcome), _)) => return Ok(Some(outcome)),
+                Either::Left((Err(error), _)) => self.give_up(&error.context(job.inputs[0].clone())),
+                Either::Right(_) => {}
             }
         }
         drop(remote_place);
@@ -98,7 +101,7 @@ async fn distribute(options: &Options) -> Result<()> {
         description: description.clone(),
         connection: &connection,
         remote: None,
-        has_given_up: Cell::new(false),
+        has_given_up: SetOnce::new(),
         remote_places: Semaphore::new(options.jobs.get()),
         local_places: Semaphore::new(local_jobs.get()),
     };
@@ -109,13 +112,21 @@ async fn distribute(options: &Options) -> Result<()> {
     }
 
     let mut order: Vec<usize> = (0..description.jobs.len()).collect();
-    order.sort_by_cached_key(|&at| Reverse(std::fs::metadata(&description.jobs[at].inputs[0]).map_or(0, |it| it.len())));
+    order
+        .sort_by_cached_key(|&at| Reverse(std::fs::metadata(&description.jobs[at].inputs[0]).map_or(0, |it| it.len())));
     let runs = stream::iter(order).map(|position| dispatcher.run(position));
-    let outcomes: Vec<_> = runs.buffer_unordered(options.jobs.max(local_jobs).get()).try_collect().await?;
+    let runs = runs.buffer_unordered(options.jobs.max(local_jobs).get()).try_collect::<Vec<_>>();
+    let outcomes = match select(runs, pin!(execution::watch(&connection))).await {
+        Either::Left((outcomes, _)) => outcomes?,
+        Either::Right((error, runs)) => {
+            dispatcher.give_up(&error);
+            runs.await?
+        }
+    };
     if options.summary {
         let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
         let [cached, executed, local] = [Some(Outcome::Cached), Some(Outcome::Executed), None].map(count);
-        let uploaded = dispatcher.remote.map_or(0, |(remote, _)| remote.storage.uploaded_bytes.get());
+        let uploaded = dispatcher.remote.as_ref().map_or(0, |(remote, _)| remote.storage.uploaded_bytes.get());
         eprintln!("thinweld-lto: {cached} cached, {executed} executed, {local} local; {uploaded} bytes uploaded");
     }
     Ok(())

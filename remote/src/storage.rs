@@ -72,7 +72,8 @@ impl<'a> Storage<'a> {
     pub async fn upload(&self, blobs: &[Blob], distrust: bool) -> Result<()> {
         // Taking locks in one order rules out deadlock.
         let by_hash: BTreeMap<&String, &Blob> = blobs.iter().map(|blob| (&blob.digest.hash, blob)).collect();
-        let locks: Vec<_> = by_hash.keys().map(|&hash| self.presence.borrow_mut().entry(hash.clone()).or_default().clone()).collect();
+        let locks: Vec<_> =
+            by_hash.keys().map(|&hash| self.presence.borrow_mut().entry(hash.clone()).or_default().clone()).collect();
         let (mut unknown, mut guards) = (Vec::new(), Vec::new());
         for (blob, lock) in by_hash.into_values().zip(&locks) {
             let is_present = lock.lock().await;
@@ -111,7 +112,8 @@ impl<'a> Storage<'a> {
             };
             let ask = async || self.client().find_missing_blobs(connection.request(request.clone())).await;
             let answer = connection.retry("FindMissingBlobs", connection.timeout, ask).await?.into_inner();
-            let hashes: std::collections::HashSet<_> = answer.missing_blob_digests.into_iter().map(|it| it.hash).collect();
+            let hashes: std::collections::HashSet<_> =
+                answer.missing_blob_digests.into_iter().map(|it| it.hash).collect();
             missing.extend(chunk.iter().filter(|blob| hashes.contains(&blob.digest.hash)));
         }
         Ok(missing)
@@ -169,7 +171,8 @@ impl<'a> Storage<'a> {
         }
         let _place = self.transfers.acquire().await?;
         let fetch = async || {
-            let data = if self.fits_in_batch(digest) { self.read_batch(digest).await } else { self.read_stream(digest).await };
+            let data =
+                if self.fits_in_batch(digest) { self.read_batch(digest).await } else { self.read_stream(digest).await };
             match data {
                 Ok(data) if digest_of(&data) == *digest => Ok(Some(data)),
                 Ok(_) => Err(Status::aborted(format!("blob {} does not match its digest", digest.hash))),
@@ -182,14 +185,16 @@ impl<'a> Storage<'a> {
 
     async fn read_batch(&self, digest: &api::Digest) -> Result<Vec<u8>, Status> {
         let (instance_name, digests) = (self.connection.instance.clone(), vec![digest.clone()]);
-        let request = self.connection.request(api::BatchReadBlobsRequest { instance_name, digests, ..Default::default() });
+        let request =
+            self.connection.request(api::BatchReadBlobsRequest { instance_name, digests, ..Default::default() });
         let response = self.client().batch_read_blobs(request).await?.into_inner().responses.pop().unwrap_or_default();
         check(response.status).map(|()| response.data)
     }
 
     async fn read_stream(&self, digest: &api::Digest) -> Result<Vec<u8>, Status> {
         let request = ReadRequest { resource_name: self.resource("", digest), ..Default::default() };
-        let mut client = ByteStreamClient::new(self.connection.channel.clone()).max_decoding_message_size(16 * MESSAGE_LIMIT);
+        let mut client =
+            ByteStreamClient::new(self.connection.channel.clone()).max_decoding_message_size(16 * MESSAGE_LIMIT);
         let (mut chunks, mut data) = (client.read(self.connection.request(request)).await?.into_inner(), Vec::new());
         while data.len() as i64 <= digest.size_bytes
             && let Some(chunk) = chunks.message().await?

@@ -51,14 +51,14 @@ fn columns(architecture: Architecture) -> [&'static str; 5] {
 /// One linker's best figures for one program, in the order of `columns`. What was not measured is NaN.
 type Figures = [f64; 5];
 
-struct Usage {
-    wall_seconds: f64,
-    cpu_seconds: f64,
-    peak_bytes: f64,
+pub struct Usage {
+    pub wall_seconds: f64,
+    pub cpu_seconds: f64,
+    pub peak_bytes: f64,
     printed: String,
 }
 
-fn measure(command: &mut Command) -> Result<Usage> {
+pub fn measure(command: &mut Command) -> Result<Usage> {
     let mut output = tempfile::tempfile()?;
     command.stdout(output.try_clone()?);
     let start = Instant::now();

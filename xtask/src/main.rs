@@ -5,6 +5,8 @@ mod compile;
 mod csmith;
 mod demo;
 mod differential;
+mod distributed;
+mod index_bench;
 mod packages;
 mod programs;
 mod real;
@@ -60,6 +62,10 @@ enum Task {
     Real(real::Options),
     /// Compare link time and run time with other linkers
     Bench(bench::Options),
+    /// Check distributed ThinLTO: the cases in its modes, and the scripts in tests/distributed
+    Distributed(distributed::Options),
+    /// Compare the time to write the indexes of a generated program with lld's
+    IndexBench(index_bench::Options),
     /// Compare random programs with native builds
     Csmith(csmith::Options),
     /// Call random signatures between bitcode and native code
@@ -113,6 +119,7 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         cargo_test(architecture, linker).args(scope).args(["--workspace", "--no-fail-fast", "--", "--quiet"]).show()?;
         demo::run(architecture, linker)?;
         real::run(architecture, linker, &real::Options::default())?;
+        distributed::run(architecture, linker, &distributed::Options::default())?;
         csmith::run(architecture, linker, &csmith::Options::quick())?;
         for suite in [&signatures::SUITE, &operations::SUITE] {
             differential::run(suite, architecture, linker, &differential::Options::quick())?;
@@ -148,6 +155,8 @@ fn run(options: &Options) -> Result<()> {
         }
         Task::Real(real) => real::run(architecture, &development_linker()?, real),
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
+        Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
+        Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
         Task::Csmith(csmith) => csmith::run(architecture, &release_linker()?, csmith),
         Task::Signatures(seeds) => differential::run(&signatures::SUITE, architecture, &development_linker()?, seeds),
         Task::Operations(seeds) => differential::run(&operations::SUITE, architecture, &development_linker()?, seeds),

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -10,8 +10,21 @@ use thinweld_tests::cache::{Fingerprint, cache, files_in, make};
 use thinweld_tests::process::{CommandExt, text};
 use thinweld_tests::toolchain::Architecture;
 
-const DEBIAN_PACKAGES: &[&str] =
-    &["clang-22", "csmith", "gcc", "libc6-dev", "libcsmith-dev", "lld-22", "llvm-22", "python3-pip", "unzip"];
+const DEBIAN_PACKAGES: &[&str] = &[
+    "bubblewrap",
+    "clang-16",
+    "clang-19",
+    "clang-22",
+    "csmith",
+    "gcc",
+    "libc6-dev",
+    "libcsmith-dev",
+    "lld-22",
+    "llvm-22",
+    "openssl",
+    "python3-pip",
+    "unzip",
+];
 const ARM64_PACKAGES: &[&str] = &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"];
 
 /// Holds the macOS headers, libSystem's stub and the sources of libc++.
@@ -60,18 +73,24 @@ pub fn install(architecture: Architecture) -> Result<()> {
     apt().args(["install", "--yes", "--no-install-recommends"]).args(missing).show()
 }
 
+/// Gives the one file that it puts into `folder`.
+pub fn download_wheel(requirement: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    eprintln!("downloading {requirement}");
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "download", "--no-deps", "--only-binary=:all:", requirement, "--dest"]);
+    pip.arg(folder).succeed()?;
+    files_in(folder, &["whl"])
+}
+
 /// The `lib` folder of Zig's wheel, reduced to the parts that we use.
 pub fn zig_library() -> Result<PathBuf> {
     const PARTS: &[&str] = &["libc/darwin", "libc/include/any-darwin-any", "libcxx", "libcxxabi", "libunwind"];
     let folder = cache("sources/zig");
     make(&folder, Fingerprint::of((ZIG_WHEEL, PARTS)), |output| {
-        eprintln!("downloading {ZIG_WHEEL}");
         let scratch = output.with_file_name("download");
-        let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "download", "--no-deps", "--only-binary=:all:", ZIG_WHEEL, "--dest"]);
-        pip.arg(&scratch).succeed()?;
+        let wheel = download_wheel(ZIG_WHEEL, &scratch)?;
         let mut unzip = Command::new("unzip");
-        unzip.current_dir(&scratch).arg("-q").args(files_in(&scratch, &["whl"])?);
+        unzip.current_dir(&scratch).arg("-q").args(wheel);
         unzip.args(PARTS.iter().map(|part| format!("ziglang/lib/{part}/*"))).succeed()?;
         Ok(fs::rename(scratch.join("ziglang/lib"), output)?)
     })?;

@@ -23,6 +23,8 @@ pub enum Program {
 #[derive(Clone, Copy)]
 pub enum Form {
     Bitcode,
+    /// From clang 19.
+    OldBitcode,
     Native,
 }
 
@@ -111,11 +113,13 @@ impl Program {
         let root = crate_sources()?.join(recipe.root);
         let (form_name, form_flag) = match form {
             Form::Bitcode => ("bitcode", "-flto=thin"),
+            Form::OldBitcode => ("bitcode-19", "-flto=thin"),
             Form::Native => ("native", "-fno-lto"),
         };
         let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
         let clang = |extra_flags: &[&str]| {
-            let mut command = architecture.clang();
+            let mut command =
+                if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };
             command.args(["-O2", "-DNDEBUG", form_flag]).args(recipe.flags).args(extra_flags);
             command.args(recipe.includes.iter().map(|include| format!("-I{}", root.join(include).display())));
             command

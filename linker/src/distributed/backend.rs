@@ -47,8 +47,8 @@ pub struct Backend {
     /// The bitcode module
     module: String,
     /// Its index, from thinweld or lld
-    #[arg(long)]
-    index: String,
+    #[arg(long, required = true)]
+    index: Option<String>,
     /// The object to write
     #[arg(short)]
     output: String,
@@ -89,7 +89,7 @@ impl Backend {
         }
         Ok(Backend {
             module: module.context("no module was given")?,
-            index: index.context("no index was given; pass -fthinlto-index=FILE")?,
+            index,
             output: output.context("no output was given; pass -o FILE")?,
             level,
         })
@@ -103,7 +103,7 @@ impl Backend {
             Ok(metadata) if metadata.len() == 0 => Ok(&[][..]),
             _ => storage.map(Path::new(path)),
         };
-        let object = thinweld_lto::compile_with_index(&self.module, &self.index, self.level, read)?;
+        let object = thinweld_lto::compile_with_index(&self.module, self.index.as_deref(), self.level, read)?;
         output_file::replace_with_mode(self.output.as_ref(), &[object], 0o666)
     }
 }

@@ -16,10 +16,7 @@ use thinweld_macho::object_file::SymbolKind;
 /// Writes whichever of the files the options ask for.
 pub fn write_indexes(modules: &Modules) -> Result<()> {
     let distributed = &modules.resolver.config.options.distributed;
-    if let Some(path) = &distributed.regular_object {
-        let regular: Vec<lto::Input> = modules.inputs.iter().filter(|input| !input.file.is_thin()).cloned().collect();
-        write_file(path, &lto::compile_together(&regular, modules.options)?)?;
-    }
+    let regular_object = write_regular_object(modules)?;
     if !distributed.writes_indexes() {
         return Ok(());
     }
@@ -50,20 +47,48 @@ pub fn write_indexes(modules: &Modules) -> Result<()> {
     }))?;
 
     let Some(list) = &distributed.list else { return Ok(()) };
-    let is_left_to_do = |input: &lto::Input| input.file.is_thin() || distributed.regular_object.is_none();
-    let chosen = modules.files.iter().zip(&names).zip(modules.inputs).filter(|(_, input)| is_left_to_do(input));
+    let chosen = modules.files.iter().zip(&names).zip(modules.inputs).filter(|(_, input)| input.file.is_thin());
     let chosen: Vec<(FileId, &String)> = chosen.map(|((&id, name), _)| (id, name)).collect();
     let prefixes = &distributed.prefixes;
     let prefix = if prefixes.for_objects.is_empty() { &prefixes.new } else { &prefixes.for_objects };
     write_lines(list, chosen.iter().map(|(_, name)| distributed.with_prefix(name, prefix)))?;
     if distributed.full_list {
-        write_lines(&format!("{list}.full"), full_list(modules.resolver, chosen.into_iter().collect())?.iter())?;
+        write_lines(
+            &format!("{list}.full"),
+            full_list(modules.resolver, chosen.into_iter().collect(), regular_object)?.iter(),
+        )?;
     }
     Ok(())
 }
 
+/// Back ends make nothing of a module without a summary, so all of those are compiled here, into one object.
+fn write_regular_object(modules: &Modules) -> Result<Option<String>> {
+    let options = &modules.resolver.config.options;
+    let regular: Vec<lto::Input> = modules.inputs.iter().filter(|input| !input.file.is_thin()).cloned().collect();
+    let path = match (&options.distributed.regular_object, regular.first()) {
+        (Some(path), _) => path.clone(),
+        (None, Some(first)) if options.distributed.index_only => {
+            let stem = options.distributed.list.clone().unwrap_or_else(|| options.output.display().to_string());
+            if !options.distributed.full_list {
+                let name = &first.file.name;
+                options.warn(&format!(
+                    "{name} is not ThinLTO bitcode; add {stem}.lto.o to the final link, or pass --lto-obj-path"
+                ))?;
+            }
+            stem + ".lto.o"
+        }
+        _ => return Ok(None),
+    };
+    write_file(&path, &lto::compile_together(&regular, modules.options)?)?;
+    Ok(Some(path))
+}
+
 /// Every loaded file. An archive that gave no bitcode is listed whole, since a build system knows it and not its members.
-fn full_list(resolver: &Resolver, chosen: HashMap<FileId, &String>) -> Result<Vec<String>> {
+fn full_list(
+    resolver: &Resolver,
+    chosen: HashMap<FileId, &String>,
+    mut regular_object: Option<String>,
+) -> Result<Vec<String>> {
     let (distributed, members) = (&resolver.config.options.distributed, real_members(resolver));
     let bitcode = resolver.files.values().filter(|file| matches!(*file.contents, Contents::Bitcode(_)));
     let with_bitcode: HashSet<u32> = bitcode.map(|file| file.position.0).collect();
@@ -76,7 +101,9 @@ fn full_list(resolver: &Resolver, chosen: HashMap<FileId, &String>) -> Result<Ve
     for id in order {
         let file = &resolver.files[id];
         lines.extend(match (&*file.contents, members.get(&file.position)) {
-            (Contents::Bitcode(_), _) => chosen.get(&id).map(|name| distributed.moved(name)),
+            (Contents::Bitcode(_), _) => {
+                chosen.get(&id).map(|name| distributed.moved(name)).or_else(|| regular_object.take())
+            }
             (_, None) => Some(file.name.clone()),
             (_, Some((archive, member))) if with_bitcode.contains(&file.position.0) => {
                 Some(distributed.copy_out(file, Some(archive), member.data)?.1)
@@ -87,13 +114,11 @@ fn full_list(resolver: &Resolver, chosen: HashMap<FileId, &String>) -> Result<Ve
     Ok(lines)
 }
 
-/// Whether a file's object will have a definition that lost to one further along the command line.
+/// Whether a native object has a definition that lost to one further along the command line.
 fn keeps_an_earlier_copy(resolver: &Resolver, id: FileId) -> bool {
     let file = &resolver.files[id];
-    let is_kept = |index: usize| match &*file.contents {
-        Contents::Native(object) => !matches!(object.symbols[index].kind, SymbolKind::Undefined),
-        Contents::Bitcode(bitcode) => !bitcode.is_thin() && bitcode.symbols[index].kind == lto::SymbolKind::Defined,
-    };
+    let Contents::Native(object) = &*file.contents else { return false };
+    let is_kept = |index: usize| !matches!(object.symbols[index].kind, SymbolKind::Undefined);
     let symbols = file.globals.iter().enumerate().filter_map(|(index, global)| Some((index, global.expand()?)));
     symbols.map(|(index, symbol)| (index, &resolver.symbols.all[symbol])).any(|(index, symbol)| {
         let is_later = |winner: FileId| resolver.files[winner].position > file.position;

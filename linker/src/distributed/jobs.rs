@@ -65,8 +65,11 @@ fn describe(modules: &Modules, folder: &str) -> Result<Description> {
         write_file(&index, &shard.index)?;
         let target = format!("--target={}", modules.inputs[position].file.triple());
         let module = paths[position].clone();
+        let mut args = vec![module.clone(), "-o".into(), object.clone(), target];
+        // Given any index, clang makes an empty object of a module that has no summary.
+        args.extend(modules.inputs[position].file.is_thin().then(|| format!("-fthinlto-index={index}")));
         Ok(Job {
-            args: vec![module.clone(), format!("-fthinlto-index={index}"), "-o".into(), object.clone(), target],
+            args,
             inputs: [module, index].into_iter().chain(shard.imports.iter().map(|&at| paths[at].clone())).collect(),
             outputs: vec![object],
         })
@@ -78,7 +81,9 @@ fn describe(modules: &Modules, folder: &str) -> Result<Description> {
         None => crate::sibling_program("thinweld-lto")?.display().to_string(),
     };
     let level = format!("-O{}", modules.options.level);
-    let mut args = [&compiler, "-c", &level, "-Wno-unused-command-line-argument"].map(String::from).to_vec();
+    let mut args = [&compiler, "-c", &level, "-Wno-unused-command-line-argument", "-Wno-override-module"]
+        .map(String::from)
+        .to_vec();
     args.extend(options.distributed.compiler_arguments.iter().cloned().chain(["-x".into(), "ir".into()]));
     let common = Common { linker_output: options.output.display().to_string(), args, inputs: Vec::new() };
     Ok(Description { common, jobs })

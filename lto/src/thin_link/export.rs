@@ -80,6 +80,8 @@ impl Program<'_> {
             kept => kept,
         };
         let target = self.alias_target(location.unit, location.global).filter(|_| global.kind == GlobalKind::Alias);
+        // An importer may have a private copy. The original must stay for those that do not.
+        let may_be_local = prevails && (module != 0 || linkage.is_local());
         let definition = IndexedDefinition {
             guid: 0,
             module,
@@ -90,8 +92,8 @@ impl Program<'_> {
             is_live: record.is_live || global.is_reserved() || !global.is_definition,
             is_final: record.is_final,
             is_hidden: prevails && scope == Scope::Hidden,
-            is_never_written: prevails && !record.may_be_written,
-            is_never_read: prevails && !record.may_be_read,
+            is_never_written: may_be_local && record.is_read_only && !record.may_be_written,
+            is_never_read: may_be_local && record.facts.is_write_only,
         };
         let guids = unit.module.guids(location.global, version);
         definitions.extend(guids.into_iter().map(|guid| IndexedDefinition { guid, ..definition }));

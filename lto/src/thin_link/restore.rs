@@ -67,7 +67,8 @@ impl Program<'_> {
         let (linkage, record) = (entry.map_or(declared, |entry| entry.linkage), &mut self.symbols[symbol]);
         record.is_live = entry.is_none_or(|entry| entry.is_live);
         record.is_final = entry.is_some_and(|entry| entry.is_final);
-        if linkage == Linkage::AvailableExternally {
+        // lld gives a promoted local this linkage too.
+        if linkage == Linkage::AvailableExternally && !declared.is_local() {
             if declared.is_one_definition() && record.is_live {
                 self.units[location.unit].imports.insert(symbol, location);
             }

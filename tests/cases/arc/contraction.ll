@@ -1,5 +1,6 @@
 ; Retain and autorelease pairs fuse, and load, retain, store and release become objc_storeStrong, unless the old
 ; value is needed after the store. lld 22 contracts none of these, though `opt -passes=objc-arc-contract` does.
+;# skip: backend-clang
 ;# only: bitcode
 ;# skip: lld classic
 ;# link: -lobjc

@@ -1,5 +1,7 @@
 // A structure aligned to 32 bytes is passed at such an address, whatever the depth of the caller's stack.
+// The code that LLVM 22 makes of this gets it wrong.
 //# only: bitcode
+//# skip: backend-clang
 //# stdout: 9 9 9
 #include <stdarg.h>
 #include <stdio.h>

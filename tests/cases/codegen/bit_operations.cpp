@@ -1,4 +1,7 @@
 // Counting, rotating and swapping bits agree with native code.
+// Older compilers lack some of the built-in functions.
+//# skip: clang-16
+//# skip: clang-19
 //# compile: -std=c++20 -fwrapv -Wno-tautological-compare
 //# only: bitcode
 #include "operations_subject.h"

@@ -1,4 +1,7 @@
 // Floating-point arithmetic, comparisons and conversions agree with native code, for NaN and both zeros too.
+// Older compilers lack some of the built-in functions.
+//# skip: clang-16
+//# skip: clang-19
 //# compile: -fno-math-errno
 //# compile: -std=c++20 -fwrapv -Wno-tautological-compare
 //# only: bitcode

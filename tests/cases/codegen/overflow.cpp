@@ -1,4 +1,7 @@
 // Checked and saturating arithmetic agree with native code.
+// Older compilers widen the operands of the saturating functions.
+//# skip: clang-16
+//# skip: clang-19
 //# compile: -std=c++20 -fwrapv -Wno-tautological-compare
 //# only: bitcode
 #include "operations_subject.h"

@@ -1,4 +1,6 @@
 // Containers, strings, streams, virtual bases, run-time types and threads from the C++ library work across modules.
+// clang 16 cannot read the SDK's libc++.
+//# skip: clang-16
 //# compile: -std=c++17
 //# stdout: apple=2 fig=1 pear=3
 //# stdout: square 6.25 1 42

@@ -1,4 +1,6 @@
 // Operations on 128-bit vectors agree with native code.
+// clang 16 lacks some of the built-in functions.
+//# skip: clang-16
 //# compile: -std=c++20 -fwrapv -Wno-tautological-compare
 //# only: bitcode
 #include "operations_subject.h"

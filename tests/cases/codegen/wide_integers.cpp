@@ -1,4 +1,6 @@
 // 128-bit integers agree with native code, also where they become calls of the compiler's library.
+// clang 16 lacks some of the built-in functions.
+//# skip: clang-16
 //# compile: -std=c++20 -fwrapv -Wno-tautological-compare
 //# only: bitcode
 #include "operations_subject.h"

@@ -1,4 +1,6 @@
 // Handlers are chosen by type and destructors run in order, also when callees with handlers of their own are inlined.
+// clang 16 cannot read the SDK's libc++.
+//# skip: clang-16
 //# stdout: ~inner ~middle returned 0
 //# stdout: ~inner int 1 ~middle returned -1
 //# stdout: ~inner ~middle derived 7

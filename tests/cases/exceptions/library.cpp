@@ -1,5 +1,7 @@
 // Exceptions leave constructors of statics, cross a dylib and C frames with clean-ups, and move between threads.
 // lld 22 loses the unwind entry of the C function when it comes from bitcode.
+// clang 16 cannot read the SDK's libc++.
+//# skip: clang-16
 //# skip: lld !native
 //# dylib: libparse.dylib parse.o
 //# link: libparse.dylib

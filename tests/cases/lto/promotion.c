@@ -1,5 +1,6 @@
 // Statics of one name stay apart when the functions that use them are imported, with a summary or without.
 // lld 22 crashes when `right.ll` is bitcode.
+//# skip: backend-clang
 //# skip: lld
 //# stdout: 1 2 10 20 left right
 #include <stdio.h>
