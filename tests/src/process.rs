@@ -38,7 +38,8 @@ impl CommandExt for Command {
 
     fn succeed(&mut self) -> Result<Output> {
         let output = self.capture()?;
-        ensure!(output.status.success(), "{self:?}\nended with {}\n{}", output.status, text(&output.stderr));
+        let messages = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+        ensure!(output.status.success(), "{self:?}\nended with {}\n{}", output.status, text(messages));
         Ok(output)
     }
 

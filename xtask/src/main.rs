@@ -115,7 +115,8 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         eprintln!("testing {architecture}");
         set_up(architecture)?;
         // Only the end-to-end tests depend on the architecture.
-        let scope: &[&str] = if index == 0 { &[] } else { &["--test", "cases", "--test", "runner"] };
+        let scope: &[&str] =
+            if index == 0 { &[] } else { &["--test", "cases", "--test", "runner", "--test", "drop_in"] };
         cargo_test(architecture, linker).args(scope).args(["--workspace", "--no-fail-fast", "--", "--quiet"]).show()?;
         demo::run(architecture, linker)?;
         real::run(architecture, linker, &real::Options::default())?;

@@ -25,6 +25,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "python3-pip",
     "unzip",
 ];
+const BUILD_TOOLS: &[&str] = &["autoconf", "automake", "cmake", "libtool", "make", "meson", "ninja-build"];
 const ARM64_PACKAGES: &[&str] = &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"];
 
 /// Holds the macOS headers, libSystem's stub and the sources of libc++.
@@ -50,7 +51,8 @@ zstd-sys = { version = "=2.2.1", default-features = false }
 
 /// Installs the Debian packages that are missing.
 pub fn install(architecture: Architecture) -> Result<()> {
-    let wanted = [DEBIAN_PACKAGES, if architecture == Architecture::Arm64 { ARM64_PACKAGES } else { &[] }].concat();
+    let wanted =
+        [DEBIAN_PACKAGES, BUILD_TOOLS, if architecture == Architecture::Arm64 { ARM64_PACKAGES } else { &[] }].concat();
     fs::create_dir_all(cache(""))?;
     let lock = fs::File::create(cache("packages.lock"))?;
     lock.lock()?;

@@ -46,7 +46,8 @@ impl Dependencies {
                 // The loader refuses an image that does not load libSystem.
                 _ => !program.config.options.dead_strip_dylibs || name.starts_with("/usr/lib/libSystem."),
             };
-            if dylib.modes.contains(&Mode::BundleLoader) {
+            // An app that is built for debugging has its code in a dylib, which its tests name as their loader.
+            if dylib.modes.contains(&Mode::BundleLoader) && name.is_empty() {
                 ordinals[id] = abi::BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE.into();
             } else if used.contains_key(&id) || dylib.modes.iter().any(is_kept_unused) {
                 let entry = by_name.entry(name);

@@ -1,0 +1,3 @@
+int triple(int value);
+
+int plugin(void) { return triple(2); }
