@@ -4,17 +4,22 @@ mod checks;
 mod diagnostics;
 mod distributed;
 mod driver;
+mod fold;
 mod identity;
 mod indirections;
+mod initializers;
 mod input;
 mod layout;
 mod literals;
 mod lto;
+mod objc;
 pub mod options;
 mod output_file;
 mod program;
+mod relocatable;
 mod reports;
 mod resolve;
+mod rewrite;
 mod statistics;
 mod strip;
 mod unwind;
@@ -29,13 +34,21 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     let mut resolver = resolve::Resolver::new(config, storage);
     resolver.load_command_line()?;
     resolver.resolve()?;
+    if config.is_relocatable() {
+        return relocatable::link(resolver);
+    }
     let compiled = lto::compile(&mut resolver)?;
     if config.options.distributed.index_only {
         return Ok(());
     }
-    let program = program::Program::new(resolver.finish())?;
+    let mut program = program::Program::new(resolver.finish())?;
+    objc::rewrite(&mut program, storage);
+    if config.initializer_offsets {
+        initializers::convert_to_offsets(&mut program);
+    }
 
     let mut live = strip::find_live_atoms(&program);
+    fold::fold(&mut program, &mut live);
     let unwind = unwind::Plan::new(&program, &mut live)?;
     let indirections = indirections::scan(&program, &live, &unwind)?;
     let layout = layout::lay_out(&program, &live, &indirections, &unwind)?;

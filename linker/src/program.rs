@@ -2,12 +2,15 @@
 
 use crate::input::Contents;
 use crate::input::dylibs::{Dylibs, Import};
+use crate::objc::stubs::MessageStub;
 use crate::options::Config;
 use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, Symbol, SymbolId};
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use hashbrown::HashMap;
+use indexmap::IndexMap;
 use thinweld_macho::library::Export;
 use thinweld_macho::object_file::{Atom, Object, Place, RelocationTarget, Section, SymbolKind};
 use thinweld_macho::{SectionName, abi};
@@ -37,6 +40,10 @@ pub struct Unit<'data> {
     pub name: String,
     pub object: Object<'data>,
     pub globals: Vec<PackedOption<SymbolId>>,
+    /// LTO made it.
+    pub is_compiled: bool,
+    /// Atoms that the linker has replaced, which are no roots.
+    pub superseded: Vec<u32>,
     first_atom: u32,
 }
 
@@ -56,16 +63,20 @@ pub struct Program<'data> {
     /// Empty atoms that stand at the start of their segment or, if flagged, at its end.
     pub segment_boundaries: Vec<(AtomId, bool)>,
     pub auto_link_failures: Vec<String>,
-    unit_of_atom: PrimaryMap<AtomId, u32>,
+    pub message_stubs: IndexMap<SymbolId, MessageStub<'data>>,
+    /// Atoms that are left out, each with the equal one whose address it takes.
+    pub folded: HashMap<AtomId, AtomId>,
+    pub unit_of_atom: PrimaryMap<AtomId, u32>,
 }
 
 impl<'data> Unit<'data> {
+    /// Indices wrap around, so that a relocation which the linker adds can name an atom of another unit.
     pub fn atom_id(&self, index: u32) -> AtomId {
-        AtomId(self.first_atom + index)
+        AtomId(self.first_atom.wrapping_add(index))
     }
 
     pub fn atom_index(&self, id: AtomId) -> u32 {
-        id.0 - self.first_atom
+        id.0.wrapping_sub(self.first_atom)
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &Atom)> {
@@ -109,11 +120,25 @@ impl<'data> Program<'data> {
             let Contents::Native(object) = *file.contents else { bail!("{}: the bitcode was not compiled", file.name) };
             unit_of_file[id] = units.len();
             let count = object.atoms.len() as u32;
-            units.push(Unit { name: file.name, object, globals: file.globals, first_atom });
+            units.push(Unit {
+                name: file.name,
+                object,
+                globals: file.globals,
+                is_compiled: file.is_compiled,
+                superseded: Vec::new(),
+                first_atom,
+            });
             first_atom += count;
         }
 
-        let mut own = Unit { name: "the linker".into(), object: Object::default(), globals: Vec::new(), first_atom };
+        let mut own = Unit {
+            name: "the linker".into(),
+            object: Object::default(),
+            globals: Vec::new(),
+            is_compiled: false,
+            superseded: Vec::new(),
+            first_atom,
+        };
         let mut values: PrimaryMap<SymbolId, Value> = (resolver.symbols.all.values())
             .map(|symbol| match symbol.definition {
                 Definition::File { file, index } => units[unit_of_file[file]].own_value(index),
@@ -151,6 +176,8 @@ impl<'data> Program<'data> {
             section_starts,
             segment_boundaries,
             auto_link_failures: resolver.auto_link_failures,
+            message_stubs: resolver.message_stubs,
+            folded: HashMap::new(),
         };
         program.allow_undefined();
         Ok(program)
@@ -175,6 +202,10 @@ impl<'data> Program<'data> {
     pub fn atom(&self, id: AtomId) -> (&Unit<'data>, &Atom) {
         let unit = &self.units[self.unit_of_atom[id] as usize];
         (unit, &unit.object.atoms[unit.atom_index(id) as usize])
+    }
+
+    pub fn unit_mut(&mut self, id: AtomId) -> &mut Unit<'data> {
+        &mut self.units[self.unit_of_atom[id] as usize]
     }
 
     pub fn section_of(&self, id: AtomId) -> &Section<'data> {

@@ -54,6 +54,7 @@ pub fn find_live_atoms(program: &Program) -> LiveAtoms {
 fn is_never_stripped(section: &Section) -> bool {
     section.flags & abi::S_ATTR_NO_DEAD_STRIP != 0
         || matches!(section.kind(), abi::S_MOD_INIT_FUNC_POINTERS | abi::S_MOD_TERM_FUNC_POINTERS | abi::S_INTERPOSING)
+        || section.kind() == abi::S_INIT_FUNC_OFFSETS
         || section.name.section == b"__interpose"
 }
 
@@ -71,6 +72,7 @@ impl Marker<'_, '_> {
         let object = &unit.object;
         let keeps_all = !self.program.config.options.dead_strip;
         let mut has_lost = vec![false; object.atoms.len()];
+        unit.superseded.iter().for_each(|&index| has_lost[index as usize] = true);
         for (symbol, global) in object.symbols.iter().zip(&unit.globals) {
             let SymbolKind::Defined(place) = symbol.kind else { continue };
             let value = global.expand().map_or(unit.value_at(place), |id| self.program.values[id]);

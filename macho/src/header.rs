@@ -3,7 +3,7 @@
 use crate::architecture::Properties;
 use crate::{Append, SectionName, Version, abi};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Section<'data> {
     pub name: SectionName<'data>,
     pub address: u64,
@@ -15,6 +15,9 @@ pub struct Section<'data> {
     /// For stubs and pointer tables, their first entry in the indirect symbol table.
     pub first_indirect: u32,
     pub stub_size: u32,
+    /// In an object, where its relocations are in the file.
+    pub first_relocation: u32,
+    pub relocation_count: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,6 +83,13 @@ impl HeaderWriter {
         });
     }
 
+    pub fn linker_option(&mut self, words: &[String]) {
+        self.command(abi::LC_LINKER_OPTION, |body| {
+            body.put_u32s(&[words.len() as u32]);
+            words.iter().for_each(|word| body.put_c_string(word.as_bytes()));
+        });
+    }
+
     pub fn uuid(&mut self, uuid: [u8; 16]) {
         self.command(abi::LC_UUID, |body| body.extend(uuid));
     }
@@ -97,7 +107,8 @@ impl HeaderWriter {
                 put_name(body, section.name.section);
                 put_name(body, section.name.segment);
                 body.put_u64s(&[section.address, section.size]);
-                body.put_u32s(&[section.file_offset as u32, section.alignment.into(), 0, 0, section.flags]);
+                body.put_u32s(&[section.file_offset as u32, section.alignment.into()]);
+                body.put_u32s(&[section.first_relocation, section.relocation_count, section.flags]);
                 body.put_u32s(&[section.first_indirect, section.stub_size, 0]);
             }
         });

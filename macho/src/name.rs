@@ -17,7 +17,7 @@ impl<'data> Name<'data> {
 }
 
 /// A section's name with that of its segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SectionName<'data> {
     pub segment: &'data [u8],
     pub section: &'data [u8],

@@ -105,3 +105,40 @@ fn put_page(pages: &mut Vec<u8>, entries: &[Entry], common: &OrderedSet<u32>) ->
     words.iter().chain(&own).for_each(|&word| pages.put_u32s(&[word]));
     words.len()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::architecture::{Architecture, X86_64};
+    use crate::bytes::read_u32;
+
+    #[test]
+    fn a_distant_fde_is_searched_for() {
+        let encoding = |offset| Entry::dwarf(0, offset, X86_64.properties()).encoding;
+        assert_eq!([encoding(0xff_fff8), encoding(0x100_0008)], [0x04ff_fff8, 0x0400_0000]);
+    }
+
+    #[test]
+    fn pages_hold_many_encodings_and_wide_gaps_in_order() {
+        let encoding = |n: u32| if n < 3000 { n + 1 } else { n % 200 + 1 };
+        let expected: Vec<(u32, u32)> = (0..6000).map(|n| (16 * n + (n / 5000) * (1 << 25), encoding(n))).collect();
+        let entries = expected.iter().rev().map(|&(function, encoding)| Entry::compact(function, encoding, None, None));
+        let table = build(entries.collect(), &[], 1 << 26, X86_64.properties());
+
+        let word = |offset: u32| read_u32(&table, offset as usize).unwrap();
+        let mut found = Vec::new();
+        for index in (0..word(24) - 1).map(|page| word(20) + 12 * page) {
+            let page = word(index + 4);
+            let [entries, own] = [word(page + 4), word(page + 8)];
+            assert!((own & 0xffff) + 4 * (own >> 16) <= 4096);
+            for entry in (0..entries >> 16).map(|n| word(page + (entries & 0xffff) + 4 * n)) {
+                let place = match (entry >> 24).checked_sub(word(8)) {
+                    Some(number) => page + (own & 0xffff) + 4 * number,
+                    None => word(4) + 4 * (entry >> 24),
+                };
+                found.push((word(index) + (entry & 0xff_ffff), word(place)));
+            }
+        }
+        assert_eq!(found, expected);
+    }
+}

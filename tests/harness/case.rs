@@ -27,6 +27,7 @@ pub enum OutputKind {
     Executable,
     Dylib,
     Bundle,
+    Object,
 }
 
 pub enum Directive {
@@ -79,6 +80,7 @@ impl Directive {
             "link" => Self::Link(OutputKind::Executable, words(value)?),
             "dylib" => Self::Link(OutputKind::Dylib, words(value)?),
             "bundle" => Self::Link(OutputKind::Bundle, words(value)?),
+            "object" => Self::Link(OutputKind::Object, words(value)?),
             _ => Self::Expect(match key {
                 "error" => Expectation::Error(value.into()),
                 "warning" => Expectation::Warning(value.into()),

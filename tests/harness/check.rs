@@ -93,6 +93,7 @@ impl Run<'_> {
             }
             OutputKind::Dylib => command.args(["-dylib", "-install_name", &format!("@executable_path/{output}")]),
             OutputKind::Bundle => command.arg("-bundle"),
+            OutputKind::Object => command.arg("-r"),
         };
         command.args(arguments);
         if has_defaults {

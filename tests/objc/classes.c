@@ -35,7 +35,10 @@ PUBLIC const uintptr_t _objc_empty_cache[2];
 extern void *_NSConcreteMallocBlock[32];
 extern Class block_class __asm__("_OBJC_CLASS_$_NSBlock");
 
-static Entry *selectors, *classes, *protocols;
+enum { BUCKETS = 1024 };
+static Entry *selectors[BUCKETS], *classes[BUCKETS], *protocols[BUCKETS];
+// What is called for a method that does not exist, and for one that returns a structure in memory.
+Implementation forward_handlers[2];
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER;
 
 void fatal(const char *format, ...) {
@@ -49,6 +52,9 @@ void fatal(const char *format, ...) {
 
 // Gives the value that is known by `name`, which becomes `value` if there is none.
 static void *intern(Entry **table, const char *name, void *value) {
+  size_t hash = 0;
+  for (const char *letter = name; *letter; letter++) hash = 31 * hash + *letter;
+  table += hash % BUCKETS;
   pthread_mutex_lock(&lock);
   while (*table && strcmp((*table)->name, name)) table = &(*table)->next;
   if (!*table && value) {
@@ -61,15 +67,26 @@ static void *intern(Entry **table, const char *name, void *value) {
 }
 
 Selector sel_registerName(const char *name) {
-  return intern(&selectors, name, nullptr) ?: intern(&selectors, name, strdup(name));
+  return intern(selectors, name, nullptr) ?: intern(selectors, name, strdup(name));
+}
+
+void register_class(Class *class) { intern(classes, class->data->name, class); }
+
+size_t list_classes(Class **buffer, size_t capacity) {
+  size_t count = 0;
+  for (size_t bucket = 0; bucket < BUCKETS; bucket++)
+    for (Entry *entry = classes[bucket]; entry; entry = entry->next, count++)
+      if (count < capacity) buffer[count] = entry->value;
+  return count;
 }
 
 PUBLIC const char *sel_getName(Selector selector) { return selector; }
-PUBLIC Class *objc_getClass(const char *name) { return intern(&classes, name, nullptr); }
-PUBLIC Protocol *objc_getProtocol(const char *name) { return intern(&protocols, name, nullptr); }
+PUBLIC Class *objc_getClass(const char *name) { return intern(classes, name, nullptr); }
+PUBLIC Class *objc_lookUpClass(const char *name) { return objc_getClass(name); }
+PUBLIC Protocol *objc_getProtocol(const char *name) { return intern(protocols, name, nullptr); }
 PUBLIC const char *protocol_getName(Protocol *protocol) { return protocol->name; }
 PUBLIC const char *class_getName(Class *class) { return class ? class->data->name : "nil"; }
-PUBLIC Class *class_getSuperclass(Class *class) { return class->superclass; }
+PUBLIC Class *class_getSuperclass(Class *class) { return class ? class->superclass : nullptr; }
 PUBLIC size_t class_getInstanceSize(Class *class) { return realize(class)->instance_size; }
 
 Class *object_getClass(Object *object) {
@@ -89,22 +106,24 @@ static void *list_entry(List *list, size_t index) {
 
 static void *relative(int32_t *field) { return (char *)field + *field; }
 
-static Implementation find_in_list(List *methods, const char *name) {
-  for (size_t index = 0; methods && index < methods->count; index++) {
-    if (methods->entry_size & RELATIVE_LIST) {
-      int32_t *fields = list_entry(methods, index);
-      if (!strcmp(*(Selector *)relative(fields), name)) return relative(fields + 2);
-    } else {
-      void **fields = list_entry(methods, index);
-      if (!strcmp(fields[0], name)) return fields[2];
-    }
+static Method method_in(List *methods, size_t index) {
+  void *entry = list_entry(methods, index);
+  int32_t *fields = entry;
+  if (methods->entry_size & RELATIVE_LIST) {
+    Method method = {*(Selector *)relative(fields), relative(fields + 1), relative(fields + 2)};
+    if (method.name != sel_registerName(method.name)) fatal("the method %s names no selector reference", method.name);
+    return method;
   }
-  return nullptr;
+  Method method = *(Method *)entry;
+  method.name = sel_registerName(method.name);
+  return method;
 }
 
-static void extend(ClassState *state, List *methods, ProtocolList *adopted) {
+void extend(ClassState *state, List *methods, ProtocolList *adopted) {
+  size_t count = methods ? methods->count : 0;
   Extension *extension = malloc(sizeof *extension);
-  *extension = (Extension){state->extensions, methods, adopted};
+  *extension = (Extension){state->extensions, calloc(count, sizeof(Method)), count, adopted};
+  for (size_t index = 0; index < count; index++) extension->methods[index] = method_in(methods, index);
   state->extensions = extension;
 }
 
@@ -135,32 +154,32 @@ ClassState *realize(Class *class) {
   return class->state;
 }
 
-Implementation find_own_method(Class *class, Selector selector) {
+Method *own_method(Class *class, Selector selector) {
   if (!class->state) fatal("%s is in no list of classes", class->data->name);
-  Implementation found = nullptr;
-  for (Extension *extension = class->state->extensions; extension && !found; extension = extension->next)
-    found = find_in_list(extension->methods, selector);
+  for (Extension *extension = class->state->extensions; extension; extension = extension->next)
+    for (Method *method = extension->methods; method < extension->methods + extension->method_count; method++)
+      if (method->name == selector) return method;
+  return nullptr;
+}
+
+Implementation find_own_method(Class *class, Selector selector) {
+  Method *method = own_method(class, selector);
+  return method ? method->implementation : nullptr;
+}
+
+PUBLIC Method *class_getInstanceMethod(Class *class, Selector selector) {
+  Method *found = nullptr;
+  for (; class && !found; class = class->superclass) found = own_method(class, selector);
   return found;
 }
 
 PUBLIC Implementation class_getMethodImplementation(Class *class, Selector selector) {
-  Implementation found = nullptr;
-  for (; class && !found; class = class->superclass) found = find_own_method(class, selector);
-  return found;
+  Method *method = class_getInstanceMethod(class, selector);
+  return method ? method->implementation : forward_handlers[0];
 }
 
 PUBLIC signed char class_respondsToSelector(Class *class, Selector selector) {
-  return class_getMethodImplementation(class, selector) != nullptr;
-}
-
-PUBLIC signed char class_addMethod(Class *class, Selector selector, Implementation method, const char *types) {
-  if (find_own_method(class, selector)) return false;
-  const void *fields[] = {selector, types, method};
-  List *list = malloc(sizeof *list + sizeof fields);
-  *list = (List){sizeof fields, 1};
-  memcpy(list + 1, fields, sizeof fields);
-  extend(class->state, list, nullptr);
-  return true;
+  return class_getInstanceMethod(class, selector) != nullptr;
 }
 
 static bool adopts(const ProtocolList *list, const Protocol *wanted) {
@@ -180,17 +199,27 @@ static void initialize(Class *class) {
   if (!class || class->state->is_initialized) return;
   initialize(class->superclass);
   class->state->is_initialized = true;
-  SEND(class, "initialize");
+  if (class_respondsToSelector(class->metaclass, sel_registerName("initialize"))) SEND(class, "initialize");
+}
+
+// Lets the class add a method that it lacks.
+static Method *resolve(Class *class, Selector selector) {
+  Class *receiver = class->state->instance ?: class;
+  const char *request = receiver == class ? "resolveInstanceMethod:" : "resolveClassMethod:";
+  if (class_respondsToSelector(receiver->metaclass, sel_registerName(request))) SEND(receiver, request, (void *)selector);
+  return class_getInstanceMethod(class, selector);
 }
 
 // Called by objc_msgSend and its kin. `class` is where to start, if not at the receiver's own.
-Implementation look_up_method(Object *receiver, Selector selector, Class *class) {
-  if (selector != sel_registerName(selector)) fatal("the selector %s came from no selector reference", selector);
+Implementation look_up_method(Object *receiver, Selector selector, Class *class, bool returns_in_memory) {
   class = class ?: object_getClass(receiver);
-  Implementation found = class_getMethodImplementation(class, selector);
-  if (!found) fatal("%s does not recognize the selector %s", class->data->name, selector);
+  if (!class->state) fatal("%s is in no list of classes", class->data->name);
   initialize(class->state->instance ?: class);
-  return found;
+  Method *found = class_getInstanceMethod(class, selector) ?: resolve(class, selector);
+  if (found) return found->implementation;
+  if (selector != sel_registerName(selector)) fatal("the selector %s came from no selector reference", selector);
+  if (!forward_handlers[0]) fatal("%s does not recognize the selector %s", class->data->name, selector);
+  return forward_handlers[returns_in_memory];
 }
 
 typedef struct {
@@ -208,8 +237,10 @@ static Pointers pointers_in(const void *header, const char *section) {
   for (void **slot = pointers_in(header, section).start, **end = pointers_in(header, section).end; slot < end; slot++)
 
 static void call_load(Class *class, List *methods) {
-  void (*load)(Class *, Selector) = find_in_list(methods, "load");
-  if (load) load(class, sel_registerName("load"));
+  for (size_t index = 0; methods && index < methods->count; index++) {
+    Method method = method_in(methods, index);
+    if (!strcmp(method.name, "load")) return ((void (*)(Class *, Selector))method.implementation)(class, method.name);
+  }
 }
 
 static void load_class(Class *class) {
@@ -222,11 +253,11 @@ static void load_class(Class *class) {
 // The runner calls this before an image's initializers, and after those of the libraries that it needs.
 PUBLIC void _objc_read_image(const void *header) {
   EACH_POINTER(slot, header, "__objc_selrefs") *slot = (void *)sel_registerName(*slot);
-  EACH_POINTER(slot, header, "__objc_protolist") intern(&protocols, ((Protocol *)*slot)->name, *slot);
-  EACH_POINTER(slot, header, "__objc_protorefs") *slot = intern(&protocols, ((Protocol *)*slot)->name, *slot);
+  EACH_POINTER(slot, header, "__objc_protolist") intern(protocols, ((Protocol *)*slot)->name, *slot);
+  EACH_POINTER(slot, header, "__objc_protorefs") *slot = intern(protocols, ((Protocol *)*slot)->name, *slot);
   EACH_POINTER(slot, header, "__objc_classlist") {
     realize(*slot);
-    intern(&classes, class_getName(*slot), *slot);
+    register_class(*slot);
   }
   EACH_POINTER(slot, header, "__objc_catlist") {
     Category *category = *slot;

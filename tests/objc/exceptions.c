@@ -49,6 +49,25 @@ PUBLIC void *objc_begin_catch(void *exception) { return __cxa_begin_catch(except
 PUBLIC void objc_end_catch(void) { __cxa_end_catch(); }
 PUBLIC void objc_terminate(void) { fatal("terminating"); }
 
+void *__cxa_current_primary_exception(void);
+TypeInformation *__cxa_current_exception_type(void);
+void *set_terminate(void (*handler)(void)) __asm__("__ZSt13set_terminatePFvvE");
+static void (*uncaught_handler)(Object *);
+
+static void report_uncaught(void) {
+  TypeInformation *type = __cxa_current_exception_type();
+  if (type && type->virtual_table == OBJC_EHTYPE_id.virtual_table)
+    uncaught_handler(((Exception *)__cxa_current_primary_exception())->object);
+  objc_terminate();
+}
+
+PUBLIC void *objc_setUncaughtExceptionHandler(void (*handler)(Object *)) {
+  void *previous = uncaught_handler;
+  uncaught_handler = handler;
+  set_terminate(report_uncaught);
+  return previous;
+}
+
 PUBLIC _Unwind_Reason_Code __objc_personality_v0(int version, _Unwind_Action actions, uint64_t kind, void *exception,
                                                  void *context) {
   return __gxx_personality_v0(version, actions, kind, exception, context);

@@ -42,10 +42,17 @@ typedef struct {
   List *variables;
 } ClassData;
 
+typedef struct {
+  Selector name;
+  const char *types;
+  Implementation implementation;
+} Method;
+
 // A class's own methods and protocols, or a category's. The most recently attached comes first.
 typedef struct Extension {
   struct Extension *next;
-  List *methods;
+  Method *methods;
+  size_t method_count;
   ProtocolList *protocols;
 } Extension;
 
@@ -78,7 +85,15 @@ PUBLIC Selector sel_registerName(const char *name);
 PUBLIC Class *object_getClass(Object *object);
 ClassState *realize(Class *class);
 Implementation find_own_method(Class *class, Selector selector);
+Method *own_method(Class *class, Selector selector);
+void extend(ClassState *state, List *methods, ProtocolList *adopted);
+void register_class(Class *class);
+size_t list_classes(Class **buffer, size_t capacity);
+extern Implementation forward_handlers[2];
 bool inherits(const Class *class, const Class *ancestor);
+
+// reflection.c
+PUBLIC void objc_removeAssociatedObjects(Object *object);
 
 // references.c
 PUBLIC Object *objc_retain(Object *object);

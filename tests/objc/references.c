@@ -41,7 +41,7 @@ static void push(Stack *stack, void *item) {
 static Prefix *prefix_of(Object *object) { return (Prefix *)object - 1; }
 
 static void call_own_method(Class *class, Object *object, const char *name) {
-  void (*method)(Object *, Selector) = find_own_method(class, name);
+  void (*method)(Object *, Selector) = find_own_method(class, sel_registerName(name));
   if (method) method(object, sel_registerName(name));
 }
 
@@ -50,14 +50,17 @@ static void construct(Class *class, Object *object) {
   call_own_method(class, object, ".cxx_construct");
 }
 
+PUBLIC Object *objc_constructInstance(Class *class, Object *object) {
+  object->class = class;
+  construct(class, object);
+  return object;
+}
+
 PUBLIC Object *class_createInstance(Class *class, size_t extra_size) {
   Prefix *prefix = calloc(1, sizeof *prefix + realize(class)->instance_size + extra_size);
   prefix->references = 1;
-  Object *object = (Object *)(prefix + 1);
-  object->class = class;
   alive++;
-  construct(class, object);
-  return object;
+  return objc_constructInstance(class, (Object *)(prefix + 1));
 }
 
 static void clear_weak_references(Object *object) {
@@ -69,6 +72,7 @@ static void clear_weak_references(Object *object) {
 
 PUBLIC Object *object_dispose(Object *object) {
   for (Class *class = object->class; class; class = class->superclass) call_own_method(class, object, ".cxx_destruct");
+  objc_removeAssociatedObjects(object);
   object->class = &freed_class;
   alive--;
   return nullptr;
@@ -86,6 +90,14 @@ void remove_reference(Object *object) {
 }
 
 void add_to_pool(Object *object) { push(&pool, object); }
+
+// For root classes other than NSObject
+
+PUBLIC Object *_objc_rootRetain(Object *object) { return add_reference(object), object; }
+PUBLIC Object *_objc_rootAutorelease(Object *object) { return add_to_pool(object), object; }
+PUBLIC void _objc_rootRelease(Object *object) { remove_reference(object); }
+PUBLIC size_t _objc_rootRetainCount(Object *object) { return count_references(object); }
+PUBLIC bool _objc_rootTryRetain(Object *object) { return !prefix_of(object)->is_deallocating && _objc_rootRetain(object); }
 
 // Calls from compiled code
 

@@ -10,10 +10,16 @@ PUBLIC void *objc_opt_new(Class *class) { return SEND(class, "new"); }
 PUBLIC void *objc_opt_self(Object *object) { return SEND(object, "self"); }
 PUBLIC void *objc_opt_class(Object *object) { return SEND(object, "class"); }
 PUBLIC signed char objc_opt_isKindOfClass(Object *object, Class *class) {
-  return inherits(object_getClass(object), class);
+  return (uintptr_t)SEND(object, "isKindOfClass:", class) & 1;
 }
 
-PUBLIC void objc_enumerationMutation(Object *collection) { fatal("a collection changed while it was enumerated"); }
+static void (*mutation_handler)(Object *);
+PUBLIC void objc_setEnumerationMutationHandler(void (*handler)(Object *)) { mutation_handler = handler; }
+
+PUBLIC void objc_enumerationMutation(Object *collection) {
+  if (!mutation_handler) fatal("a collection changed while it was enumerated");
+  mutation_handler(collection);
+}
 
 // One lock for every object is enough for tests.
 static pthread_mutex_t synchronized = PTHREAD_RECURSIVE_MUTEX_INITIALIZER;

@@ -35,6 +35,8 @@ pub fn build(architecture: Architecture) -> Result<()> {
     let foundation = repository("tests/sdk/Foundation");
     let headers = sdk.join("System/Library/Frameworks/Foundation.framework/Headers");
     make(&headers, Fingerprint::of_path(&foundation)?, |output| copy_tree(&foundation, output))?;
+    let extra = repository("tests/sdk/include");
+    make(&sdk.join("usr/local/include"), Fingerprint::of_path(&extra)?, |output| copy_tree(&extra, output))?;
     make(&sdk.join("SDKSettings.json"), Fingerprint::of(SETTINGS), |output| Ok(fs::write(output, SETTINGS)?))?;
     let stub = zig.join("libc/darwin/libSystem.tbd");
     for name in ["System", "System.B", "c", "dl", "m", "pthread"] {

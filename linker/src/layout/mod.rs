@@ -1,6 +1,7 @@
 //! Gives every section, segment and atom its place in memory and in the file.
 
 pub mod dependencies;
+mod order;
 pub mod sections;
 pub mod segments;
 mod thunks;
@@ -101,6 +102,11 @@ fn place_atoms(program: &Program, sections: &mut [OutputSection]) -> Result<Prim
             ensure!(header.size < ADDRESS_LIMIT, "section {} is too large", header.name);
         }
         for (id, first) in merged {
+            placements[id] = placements[first];
+        }
+    }
+    for (&id, &first) in &program.folded {
+        if placements[id].section == 0 {
             placements[id] = placements[first];
         }
     }

@@ -35,16 +35,7 @@ pub struct OutputSection<'data> {
 
 impl<'data> OutputSection<'data> {
     fn new(name: SectionName<'data>, role: Role, flags: u32, alignment: u8, size: u64) -> Self {
-        let header = header::Section {
-            name,
-            address: 0,
-            size,
-            file_offset: 0,
-            alignment,
-            flags,
-            first_indirect: 0,
-            stub_size: 0,
-        };
+        let header = header::Section { name, size, alignment, flags, ..header::Section::default() };
         Self { header, role, atoms: Vec::new(), has_literals: false }
     }
 }
@@ -83,6 +74,7 @@ pub fn collect<'data>(
             output.atoms.extend(atoms);
         }
     }
+    super::order::apply(program, by_name.values_mut());
     for &start in &program.section_starts {
         if let Some(section) = by_name.get_mut(&output_name(program.config, program.section_of(start).name)) {
             section.atoms.sort_by_key(|&(id, _)| id != start);

@@ -15,7 +15,6 @@ pub(super) const ACCEPTED: &[Spec] = &[
         "Tune LLVM"),
     accepted("-cache_path_lto PATH, -prune_interval_lto SECONDS, -prune_after_lto SECONDS, \
         -max_relative_cache_size_lto PERCENT, --thinlto-cache-policy=<POLICY>", "Nothing is cached"),
-    accepted("-no_deduplicate", "Functions are never folded"),
     accepted("-reproducible", "Output always depends on the inputs alone; times in the debug map are zero"),
     accepted("-objc_abi_version VERSION", "There is one Objective-C ABI"),
     accepted("-ld_classic, -ld_new, -ld_prime, -ld64, -classic_linker, -new_linker, -flavor NAME", "Choose among other linkers"),

@@ -23,6 +23,19 @@ pub(crate) enum OutputKind {
     Executable,
     Dylib,
     Bundle,
+    Object,
+}
+
+/// Which equal functions share an address.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Folding {
+    None,
+    /// Inline functions and templates whose address no file compares.
+    #[default]
+    Hideable,
+    /// Also the others whose address is known not to matter.
+    Safe,
+    All,
 }
 
 #[derive(Clone)]
@@ -141,6 +154,16 @@ pub(crate) struct Options {
     pub no_function_starts: bool,
     pub no_data_in_code: bool,
 
+    pub folding: Folding,
+    /// The lines of the order files.
+    pub symbol_order: Vec<String>,
+    pub initializer_offsets: bool,
+    pub relative_method_lists: Option<bool>,
+    pub no_category_merging: bool,
+    pub small_message_stubs: bool,
+    pub keep_private_externs: bool,
+    pub define_commons: bool,
+
     pub lto_level: Option<u8>,
     pub lto_jobs: Option<usize>,
     pub lto_verify: bool,
@@ -197,6 +220,8 @@ pub(crate) struct Config {
     pub fixup_chains: bool,
     pub data_const: bool,
     pub sign: bool,
+    pub initializer_offsets: bool,
+    pub relative_method_lists: bool,
     /// The loader may slide the image.
     pub position_independent: bool,
     pub exported: Option<Patterns>,
@@ -239,12 +264,16 @@ impl Config {
         if !page_zero_size.is_multiple_of(properties.page_size) {
             options.warn("-pagezero_size is rounded down to whole pages")?;
         }
+        let fixup_chains = options.fixup_chains.unwrap_or(can_chain);
+        ensure!(options.kind != OutputKind::Object || !options.dead_strip, "-r conflicts with -dead_strip");
         Ok(Self {
             target,
             zippered,
             encryptable: options.image.encryptable.unwrap_or(target.platform.is_device()),
             page_zero_size: page_zero_size - page_zero_size % properties.page_size,
-            fixup_chains: options.fixup_chains.unwrap_or(can_chain),
+            fixup_chains,
+            initializer_offsets: options.initializer_offsets || fixup_chains,
+            relative_method_lists: options.relative_method_lists.unwrap_or(target.has(Feature::RelativeMethodLists)),
             data_const: options.data_const.unwrap_or(position_independent && target.has(Feature::DataConst)),
             // A device accepts only a developer's signature.
             sign: options.sign.unwrap_or(properties.needs_signature && !target.platform.is_device()),
@@ -270,6 +299,10 @@ impl Config {
     #[inline]
     pub fn lists_local(&self, name: &[u8]) -> bool {
         !self.stripped_locals.matches(name) && self.kept_locals.as_ref().is_none_or(|kept| kept.matches(name))
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.options.kind == OutputKind::Object
     }
 
     pub fn install_name(&self) -> String {

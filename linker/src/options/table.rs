@@ -2,7 +2,7 @@
 
 use super::image::*;
 use super::values::*;
-use super::{Mode, Options, OutputKind, inert};
+use super::{Folding, Mode, Options, OutputKind, inert};
 use crate::distributed::options as distributed;
 use anyhow::Result;
 use thinweld_macho::{Platform, Version, abi};
@@ -264,6 +264,34 @@ const GROUPS: &[(&str, &[Spec])] = &[
         option("-keep_dwarf_unwind", "Keep every FDE beside the table", |o, _| set(&mut o.keep_dwarf_unwind, true)),
         option("-no_keep_dwarf_unwind", "Keep only those that the table cannot replace (the default)",
             |o, _| set(&mut o.keep_dwarf_unwind, false)),
+    ]),
+    ("Size and start-up", &[
+        option("-deduplicate", "Fold equal inline functions and templates whose address does not matter (the default)",
+            |o, _| set(&mut o.folding, Folding::Hideable)),
+        option("-no_deduplicate", "Fold no functions", |o, _| set(&mut o.folding, Folding::None)),
+        option("--icf=<LEVEL>", "Fold none of the equal functions, all, or those for which it is safe; safe_thunks means safe",
+            folding),
+        option("-order_file FILE", "Put the symbols in FILE first in their sections; a line is [ARCH:][OBJECT.o:]SYMBOL",
+            |o, v| read_patterns(&mut o.symbol_order, &v[0])),
+        option("-init_offsets", "List initializers by offset and not by pointer (the default with chained fixups)",
+            |o, _| set(&mut o.initializer_offsets, true)),
+    ]),
+    ("Objective-C", &[
+        option("-objc_relative_method_lists", "Use offsets in method lists (the default from macOS 11 and iOS 14)",
+            |o, _| set(&mut o.relative_method_lists, Some(true))),
+        option("-no_objc_relative_method_lists", "Use pointers", |o, _| set(&mut o.relative_method_lists, Some(false))),
+        option("-objc_category_merging", "Merge categories into their classes (the default)",
+            |o, _| set(&mut o.no_category_merging, false)),
+        option("-no_objc_category_merging", "Leave that to the runtime", |o, _| set(&mut o.no_category_merging, true)),
+        option("-objc_stubs_fast", "Let each selector stub jump straight to objc_msgSend (the default)",
+            |o, _| set(&mut o.small_message_stubs, false)),
+        option("-objc_stubs_small", "Let them share one jump", |o, _| set(&mut o.small_message_stubs, true)),
+    ]),
+    ("Joining objects", &[
+        option("-r", "Make one object of the inputs, compiling any bitcode", |o, _| set(&mut o.kind, OutputKind::Object)),
+        option("-keep_private_externs", "With -r, keep hidden symbols visible to the next link",
+            |o, _| set(&mut o.keep_private_externs, true)),
+        option("-d", "With -r, allocate common symbols", |o, _| set(&mut o.define_commons, true)),
     ]),
     ("Link-time optimisation", &[
         option("--lto-O<LEVEL>", "Optimise bitcode at level 0 to 3 (default 2)", lto_level),

@@ -1,7 +1,7 @@
 //! Checks and stores the values of options.
 
 use super::parse::read_lines;
-use super::{Mode, Options, Source, UndefinedSymbols};
+use super::{Folding, Mode, Options, Source, UndefinedSymbols};
 use anyhow::{Context, Result, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -97,6 +97,16 @@ pub fn undefined(options: &mut Options, values: &[String]) -> Result<()> {
         "warning" => UndefinedSymbols::Warning,
         "suppress" | "dynamic_lookup" => UndefinedSymbols::DynamicLookup,
         other => bail!("'{other}' is not error, warning, suppress or dynamic_lookup"),
+    };
+    Ok(())
+}
+
+pub fn folding(options: &mut Options, values: &[String]) -> Result<()> {
+    options.folding = match values[0].as_str() {
+        "none" => Folding::None,
+        "safe" | "safe_thunks" => Folding::Safe,
+        "all" => Folding::All,
+        other => bail!("'{other}' is not none, safe, safe_thunks or all"),
     };
     Ok(())
 }

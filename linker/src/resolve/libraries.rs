@@ -99,6 +99,7 @@ impl<'data> Resolver<'data> {
         match parsed {
             Parsed::Object(contents) => self.add_file(path.display().to_string(), (rank, 0), contents, false),
             Parsed::Archive(archive) => self.add_archive(archive, path, mode, rank)?,
+            Parsed::Libraries(_) if self.config.is_relocatable() => {}
             Parsed::Libraries(libraries) => {
                 self.dylibs.add((self.config, self.storage, &self.libraries.search), libraries, path, mode, rank)?;
             }
@@ -187,7 +188,7 @@ impl<'data> Resolver<'data> {
             while !self.wanted.is_empty() {
                 self.satisfy_wanted()?;
             }
-            if self.libraries.auto_links.pending.is_empty() {
+            if self.libraries.auto_links.pending.is_empty() || self.config.is_relocatable() {
                 return Ok(());
             }
             self.load_auto_links();
@@ -206,7 +207,10 @@ impl<'data> Resolver<'data> {
             match provider {
                 Some(Provider::Member(member)) => needs.push((member, id)),
                 Some(Provider::Dylib(import)) => self.symbols.all[id].definition = Definition::Import(import),
-                None => self.libraries.missing.push(id),
+                None => {
+                    self.note_message_stub(id);
+                    self.libraries.missing.push(id);
+                }
             }
         }
         needs.sort_unstable();

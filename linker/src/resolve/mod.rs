@@ -10,6 +10,7 @@ pub mod symbols;
 
 use crate::input::dylibs::Dylibs;
 use crate::input::{Contents, Storage};
+use crate::objc::stubs::MessageStub;
 use crate::options::{Config, OutputKind};
 use anyhow::{Result, bail};
 use cranelift_entity::PrimaryMap;
@@ -33,6 +34,8 @@ pub struct File<'data> {
     pub globals: Vec<PackedOption<SymbolId>>,
     /// None of its symbols is exported.
     pub is_hidden: bool,
+    /// It was bitcode.
+    pub is_compiled: bool,
 }
 
 pub struct Resolver<'data> {
@@ -48,6 +51,7 @@ pub struct Resolver<'data> {
     pub binder: Option<SymbolId>,
     /// Why auto-link options had no effect.
     pub auto_link_failures: Vec<String>,
+    pub message_stubs: IndexMap<SymbolId, MessageStub<'data>>,
     libraries: Libraries<'data>,
     /// Symbols that have been referred to, and not yet been looked for in the libraries.
     wanted: Vec<SymbolId>,
@@ -74,6 +78,7 @@ impl<'data> Resolver<'data> {
             entry: None,
             binder: None,
             auto_link_failures: Vec::new(),
+            message_stubs: IndexMap::new(),
             libraries: Libraries::new(config, storage),
             wanted: Vec::new(),
             duplicates: IndexMap::new(),
@@ -87,9 +92,11 @@ impl<'data> Resolver<'data> {
         let header = match options.kind {
             OutputKind::Executable => ("__mh_execute_header", Visibility::Default),
             OutputKind::Dylib => ("__mh_dylib_header", Visibility::Hidden),
-            OutputKind::Bundle => ("__mh_bundle_header", Visibility::Hidden),
+            OutputKind::Bundle | OutputKind::Object => ("__mh_bundle_header", Visibility::Hidden),
         };
-        for (name, visibility) in [header, ("___dso_handle", Visibility::Hidden)] {
+        for (name, visibility) in
+            [header, ("___dso_handle", Visibility::Hidden)].into_iter().filter(|_| !self.config.is_relocatable())
+        {
             let id = self.symbols.intern(Name::new(name.as_bytes()));
             self.define(id, Definition::Header, false, visibility);
         }
@@ -145,13 +152,15 @@ impl<'data> Resolver<'data> {
         if self.config.options.trace_files {
             crate::reports::say(&name);
         }
-        let file = self.files.push(File { name, position, contents, globals: Vec::new(), is_hidden });
+        let file =
+            self.files.push(File { name, position, contents, globals: Vec::new(), is_hidden, is_compiled: false });
         self.enter_symbols(file, false);
     }
 
     /// Puts the object that LTO made in the place of its bitcode, so that the order of initializers stays.
     pub fn replace_bitcode(&mut self, file: FileId, object: Box<Contents<'data>>) {
         self.files[file].contents = object;
+        self.files[file].is_compiled = true;
         self.enter_symbols(file, true);
     }
 

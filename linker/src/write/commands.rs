@@ -32,6 +32,7 @@ impl Image<'_, '_> {
             OutputKind::Executable => abi::MH_EXECUTE,
             OutputKind::Dylib => abi::MH_DYLIB,
             OutputKind::Bundle => abi::MH_BUNDLE,
+            OutputKind::Object => abi::MH_OBJECT,
         };
         let mut writer = HeaderWriter::new(config.target.architecture.properties(), file_type, self.flags(trailer));
         self.put_segments(&mut writer, trailer);

@@ -70,7 +70,7 @@ impl<'link, 'data> Image<'link, 'data> {
         for label in unit.object.labels() {
             let atom = unit.atom_id(label.place.atom);
             let section = self.layout.placements[atom].section;
-            if section == 0 || !program.prevails(unit, label.index) {
+            if section == 0 || program.folded.contains_key(&atom) || !program.prevails(unit, label.index) {
                 continue;
             }
             let symbol = &unit.object.symbols[label.index as usize];

@@ -1,6 +1,6 @@
 //! Relocations, stubs, thunks and optimisation hints of arm64.
 
-use super::{Architecture, Properties, RawRelocation};
+use super::{Architecture, MessageOperand, MessageStub, Properties, RawRelocation};
 use crate::abi;
 use crate::bytes::{read_signed, read_u32};
 use crate::object_file::{Hint, HintKind, Relocation, RelocationKind};
@@ -91,6 +91,44 @@ impl Architecture for Arm64 {
             });
         }
         Ok(relocations)
+    }
+
+    fn write_relocation(&self, relocation: &RawRelocation, field: &mut [u8], table: &mut Vec<u8>) -> Result<()> {
+        let is_data = matches!(relocation.kind, RelocationKind::Pointer | RelocationKind::Subtrahend);
+        if is_data {
+            relocation.store(field, relocation.addend);
+        } else if relocation.addend != 0 {
+            let index = distance(0, relocation.addend as u64, 24)?;
+            RawRelocation { form: abi::ARM64_RELOC_ADDEND, external: false, index, ..*relocation }.put(false, table);
+        }
+        let is_offset = relocation.form == abi::ARM64_RELOC_PAGEOFF12 || is_slot_offset(relocation.form);
+        relocation.put(!is_data && !is_offset, table);
+        Ok(())
+    }
+
+    fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub {
+        const THROUGH_GOT: (RelocationKind, [u8; 2]) =
+            (RelocationKind::GotLoad, [abi::ARM64_RELOC_GOT_LOAD_PAGE21, abi::ARM64_RELOC_GOT_LOAD_PAGEOFF12]);
+        const DIRECT: (RelocationKind, [u8; 2]) =
+            (RelocationKind::Direct, [abi::ARM64_RELOC_PAGE21, abi::ARM64_RELOC_PAGEOFF12]);
+        // A fast stub lies within one cache line.
+        let mut stub = MessageStub { alignment: if is_small { 2 } else { 5 }, ..MessageStub::default() };
+        let loads = [
+            loads_class.then_some((0, THROUGH_GOT, MessageOperand::Class)),
+            Some((1, DIRECT, MessageOperand::Selector)),
+            (!is_small).then_some((16, THROUGH_GOT, MessageOperand::Sender)),
+        ];
+        for (register, (kind, forms), operand) in loads.into_iter().flatten() {
+            for (word, form) in [ADRP | register, LOAD | register << 5 | register].into_iter().zip(forms) {
+                stub.fields.push((stub.code.len() as u32, kind, form, operand));
+                stub.code.extend(word.to_le_bytes());
+            }
+        }
+        let branch =
+            (stub.code.len() as u32, RelocationKind::Branch, abi::ARM64_RELOC_BRANCH26, MessageOperand::Sender);
+        stub.fields.extend(is_small.then_some(branch));
+        stub.code.extend(if is_small { BRANCH } else { JUMP_TO_X16 }.to_le_bytes());
+        stub
     }
 
     fn can_relax(&self, _: &[u8], _: &Relocation) -> bool {

@@ -3,8 +3,8 @@
 mod arm64;
 mod x86_64;
 
-use crate::abi;
 use crate::object_file::{Hint, Relocation, RelocationKind};
+use crate::{Append, abi};
 use anyhow::Result;
 pub use arm64::Arm64;
 pub use x86_64::X86_64;
@@ -49,6 +49,38 @@ pub struct RawRelocation {
     pub addend: i64,
 }
 
+impl RawRelocation {
+    /// Appends the entry as a file has it.
+    fn put(&self, is_relative: bool, table: &mut Vec<u8>) {
+        let details = u32::from(is_relative) | self.size.ilog2() << 1 | u32::from(self.external) << 3;
+        table.put_u32s(&[self.offset, self.index & 0xff_ffff | details << 24 | u32::from(self.form) << 28]);
+    }
+
+    fn store(&self, field: &mut [u8], value: i64) {
+        field[..self.size.into()].copy_from_slice(&value.to_le_bytes()[..self.size.into()]);
+    }
+}
+
+/// What an instruction of a [`MessageStub`] refers to.
+#[derive(Clone, Copy)]
+pub enum MessageOperand {
+    Class,
+    /// The selector's reference.
+    Selector,
+    /// `objc_msgSend`.
+    Sender,
+}
+
+/// Code that loads a selector, and perhaps a class as the receiver, and goes on to send the message.
+#[derive(Default)]
+pub struct MessageStub {
+    pub code: Vec<u8>,
+    /// As a power of two.
+    pub alignment: u8,
+    /// The offset, kind and form of each relocation.
+    pub fields: Vec<(u32, RelocationKind, u8, MessageOperand)>,
+}
+
 pub trait Architecture: Sync {
     fn properties(&self) -> &'static Properties;
 
@@ -59,6 +91,13 @@ pub trait Architecture: Sync {
         data: &[u8],
         address: u64,
     ) -> Result<Vec<RawRelocation>>;
+
+    /// The reverse of reading, for a relocation that names a symbol or is a pointer. Stores the addend in `field` or
+    /// in an entry of its own.
+    fn write_relocation(&self, relocation: &RawRelocation, field: &mut [u8], table: &mut Vec<u8>) -> Result<()>;
+
+    /// A small stub branches to `objc_msgSend`'s own stub; the others load its GOT slot.
+    fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub;
 
     /// Whether the load of a GOT slot in `code` is an instruction that can compute the address instead.
     fn can_relax(&self, code: &[u8], relocation: &Relocation) -> bool;

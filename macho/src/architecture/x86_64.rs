@@ -1,6 +1,6 @@
 //! Relocations and stubs of x86-64.
 
-use super::{Architecture, Properties, RawRelocation};
+use super::{Architecture, MessageOperand, MessageStub, Properties, RawRelocation};
 use crate::abi;
 use crate::bytes::read_signed;
 use crate::object_file::{Relocation, RelocationKind};
@@ -64,6 +64,31 @@ impl Architecture for X86_64 {
             relocations.push(RawRelocation { offset, kind, form: info.r_type, size, external, index, addend });
         }
         Ok(relocations)
+    }
+
+    fn write_relocation(&self, relocation: &RawRelocation, field: &mut [u8], table: &mut Vec<u8>) -> Result<()> {
+        relocation.store(field, relocation.addend.wrapping_sub_unsigned(trailing_bytes(relocation.form)));
+        relocation.put(!matches!(relocation.kind, RelocationKind::Pointer | RelocationKind::Subtrahend), table);
+        Ok(())
+    }
+
+    fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub {
+        let mut stub = MessageStub::default();
+        let mut put = |opcode: &[u8], kind, form, operand| {
+            stub.code.extend(opcode);
+            stub.fields.push((stub.code.len() as u32, kind, form, operand));
+            stub.code.extend([0; 4]);
+        };
+        if loads_class {
+            put(&[0x48, MOV_OPCODE, 0x3d], RelocationKind::GotLoad, abi::X86_64_RELOC_GOT_LOAD, MessageOperand::Class); // %rdi
+        }
+        put(&[0x48, MOV_OPCODE, 0x35], RelocationKind::Direct, abi::X86_64_RELOC_SIGNED, MessageOperand::Selector); // %rsi
+        if is_small {
+            put(&[0xe9], RelocationKind::Branch, abi::X86_64_RELOC_BRANCH, MessageOperand::Sender);
+        } else {
+            put(&[0xff, 0x25], RelocationKind::Got, abi::X86_64_RELOC_GOT, MessageOperand::Sender);
+        }
+        stub
     }
 
     fn can_relax(&self, code: &[u8], relocation: &Relocation) -> bool {

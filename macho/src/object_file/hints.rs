@@ -19,6 +19,8 @@ pub struct Hint {
     pub kind: HintKind,
     /// From the start of the atom.
     pub offsets: [u32; 2],
+    /// The kind as the file numbers it.
+    pub number: u8,
 }
 
 impl Object<'_> {
@@ -33,8 +35,14 @@ impl Object<'_> {
             let (1..=8, &[first, second, ..]) = (kind, &addresses[..]) else { continue };
             let (first, second) = (self.place_of_address(first)?, self.place_of_address(second)?);
             if first.atom == second.atom {
+                let number = kind as u8;
                 let kind = if kind == 1 { HintKind::SamePage } else { HintKind::Pair };
-                self.hints.push(Hint { atom: first.atom, kind, offsets: [first.offset as u32, second.offset as u32] });
+                self.hints.push(Hint {
+                    atom: first.atom,
+                    kind,
+                    offsets: [first.offset as u32, second.offset as u32],
+                    number,
+                });
             }
         }
         self.hints.sort_unstable();

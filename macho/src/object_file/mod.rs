@@ -33,6 +33,8 @@ pub struct Object<'data> {
     pub deployments: Vec<Deployment>,
     /// Every symbol starts an atom of its own.
     pub subsections_via_symbols: bool,
+    /// The relocations of `__llvm_addrsig`.
+    significance: Option<&'data [abi::Relocation<object::LittleEndian>]>,
 }
 
 pub struct Section<'data> {
@@ -219,6 +221,16 @@ impl<'data> Object<'data> {
 
     pub fn unwind_of(&self, atom: &Atom) -> &[UnwindEntry] {
         &self.unwind[atom.unwind.start as usize..atom.unwind.end as usize]
+    }
+
+    /// The symbols whose addresses matter to the program, if the compiler has listed them.
+    pub fn significant_symbols(&self) -> Option<impl Iterator<Item = u32>> {
+        let entries = self.significance?.iter().map(|entry| entry.info(object::LittleEndian));
+        Some(
+            entries
+                .filter(|info| info.r_extern && (info.r_symbolnum as usize) < self.symbols.len())
+                .map(|info| info.r_symbolnum),
+        )
     }
 
     /// Holds an Objective-C class or category, or Swift metadata.

@@ -64,6 +64,9 @@ impl<'data> Object<'data> {
             let section = &object.sections[index];
             let name = section.name;
             let is_compact_unwind = name == SectionName::new("__LD", "__compact_unwind");
+            if name.section == b"__llvm_addrsig" {
+                object.significance = Some(header.relocations(LE, data)?);
+            }
             if section.atoms.is_empty() && !is_compact_unwind {
                 continue;
             }

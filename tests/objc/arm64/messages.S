@@ -31,6 +31,7 @@ Ldispatch:
   sub sp, sp, #208
   transfer_arguments str
   mov x2, x16
+  mov x3, #0
   bl _look_up_method
   mov x17, x0
   transfer_arguments ldr

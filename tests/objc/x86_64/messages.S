@@ -14,6 +14,11 @@
   movq \receiver, %rdi
   movq \selector, %rsi
   movq %r11, %rdx
+  .ifc \receiver, %rsi
+  movl $1, %ecx
+  .else
+  xorl %ecx, %ecx
+  .endif
   call _look_up_method
   movq %rax, %r11
   .irp number, 0, 1, 2, 3, 4, 5, 6, 7

@@ -1,0 +1,61 @@
+//! `-order_file`: the atoms of the symbols listed come first in their sections, in the order of the list.
+
+use super::sections::OutputSection;
+use crate::program::{AtomId, Program, Unit};
+use hashbrown::HashMap;
+use rayon::prelude::*;
+use thinweld_macho::object_file::SymbolKind;
+
+const PROCESSORS: [&str; 10] =
+    ["x86_64", "x86_64h", "arm64", "arm64e", "arm64_32", "arm", "armv7", "i386", "ppc", "ppc64"];
+
+/// A line is `[PROCESSOR:][OBJECT:]SYMBOL`. The names of Objective-C methods have colons of their own.
+fn parse<'line>(line: &'line str, processor: &str) -> Option<(Option<&'line str>, &'line str)> {
+    let rest = match line.split_once(':').filter(|(prefix, _)| PROCESSORS.contains(prefix)) {
+        Some((prefix, rest)) => (prefix == processor).then_some(rest)?,
+        None => line,
+    };
+    Some(match rest.split_once(':').filter(|(file, _)| file.ends_with(".o") || file.ends_with(".o)")) {
+        Some((file, symbol)) => (Some(file.trim()), symbol.trim()),
+        None => (None, rest.trim()),
+    })
+}
+
+/// An archive member answers to `member.o` and to `archive.a(member.o)`.
+fn is_named(unit: &Unit, file: &str) -> bool {
+    let ends_with =
+        |name: &str| name.strip_suffix(file).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', '(']));
+    ends_with(&unit.name) || unit.name.strip_suffix(')').is_some_and(ends_with)
+}
+
+pub fn apply<'link, 'data: 'link>(program: &Program, sections: impl Iterator<Item = &'link mut OutputSection<'data>>) {
+    let lines = &program.config.options.symbol_order;
+    if lines.is_empty() {
+        return;
+    }
+    let processor = program.config.target.architecture.properties().name;
+    let mut entries: HashMap<&[u8], Vec<(usize, Option<&str>)>> = HashMap::new();
+    for (rank, (file, symbol)) in lines.iter().filter_map(|line| parse(line, processor)).enumerate() {
+        entries.entry(without_suffix(symbol.as_bytes())).or_default().push((rank, file));
+    }
+    let ranked_in = |unit: &Unit| -> Vec<(AtomId, usize)> {
+        let rank_of = |symbol: &thinweld_macho::object_file::Symbol| {
+            let SymbolKind::Defined(place) = symbol.kind else { return None };
+            let entries = entries.get(without_suffix(symbol.name.bytes))?;
+            let (rank, _) = entries.iter().find(|(_, file)| file.is_none_or(|file| is_named(unit, file)))?;
+            let atom = unit.atom_id(place.atom);
+            Some((program.folded.get(&atom).copied().unwrap_or(atom), *rank))
+        };
+        unit.object.symbols.iter().filter_map(rank_of).collect()
+    };
+    let mut ranks = vec![usize::MAX; program.atom_count()];
+    for (atom, rank) in program.units.par_iter().flat_map_iter(ranked_in).collect::<Vec<_>>() {
+        ranks[atom.0 as usize] = ranks[atom.0 as usize].min(rank);
+    }
+    sections.for_each(|section| section.atoms.sort_by_key(|&(atom, _)| ranks[atom.0 as usize]));
+}
+
+/// LTO adds a suffix to the name of a local that other modules use.
+fn without_suffix(name: &[u8]) -> &[u8] {
+    name.windows(6).position(|window| window == b".llvm.").map_or(name, |end| &name[..end])
+}

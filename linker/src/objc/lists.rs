@@ -1,0 +1,92 @@
+//! Lists of methods, properties and protocols.
+//!
+//! A relative method list has 32-bit distances in place of pointers. It is half the size, and the loader need not
+//! touch it.
+
+use super::{CATEGORY_CLASS_METHODS, CATEGORY_METHODS, DATA_METHODS, Rewriter, at};
+use crate::program::Referent;
+use crate::rewrite::{Address, Field, Pointee, pointee};
+use hashbrown::HashMap;
+use thinweld_macho::{SectionName, abi};
+
+const HEADER_SIZE: u64 = 8;
+const RELATIVE_ENTRY_SIZE: u32 = 12;
+const IS_RELATIVE: u32 = 1 << 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListKind {
+    Methods,
+    Properties,
+    Protocols,
+}
+
+impl ListKind {
+    /// The header of a list of `count` entries, and the number of pointers in each.
+    fn format(self, count: u64) -> (u64, u64) {
+        match self {
+            Self::Methods => (count << 32 | 24, 3),
+            Self::Properties => (count << 32 | 16, 2),
+            Self::Protocols => (count, 1),
+        }
+    }
+}
+
+impl Rewriter<'_, '_> {
+    /// All pointers of the list that `slot` points to, or `None` if it has an unexpected form.
+    pub(super) fn read_list(&self, slot: Address, kind: ListKind) -> Option<Vec<Pointee>> {
+        let Some(pointee) = self.program.pointer_at(slot)? else { return Some(Vec::new()) };
+        let list = self.program.address_of(pointee)?;
+        let header = u64::from_le_bytes(self.program.bytes_at(list)?);
+        let count = if kind == ListKind::Protocols { header } else { header >> 32 };
+        let (expected, width) = kind.format(count);
+        let pointers = (0..count * width).map(|index| self.program.pointer_at(at(list, HEADER_SIZE + 8 * index))?);
+        (header == expected).then(|| pointers.collect())?
+    }
+
+    /// Makes a list with the name of the one at `model`.
+    pub(super) fn add_list(&mut self, kind: ListKind, pointers: &[Pointee], model: Address) -> Address {
+        // Only a list of protocols ends with a null pointer.
+        let mut data = kind.format(pointers.len() as u64 / kind.format(0).1).0.to_le_bytes().to_vec();
+        data.resize(8 * (1 + pointers.len() + usize::from(kind == ListKind::Protocols)), 0);
+        let label = self.labels.get(&model).copied().unwrap_or_default();
+        let section = (SectionName::new("__DATA", "__objc_const"), abi::S_REGULAR, 3);
+        let list = self.program.add_atom(section, label, self.storage.keep(data));
+        let fields = (HEADER_SIZE..).step_by(8).zip(pointers).map(|(offset, &to)| Field::pointer(offset, to));
+        self.program.set_fields(list, fields);
+        self.labels.insert((list, 0), label);
+        (list, 0)
+    }
+
+    pub(super) fn make_method_lists_relative(&mut self) {
+        let classes = self.listed_in(b"__objc_classlist").into_iter().filter_map(|class| self.class_data(class));
+        let mut slots: Vec<Address> = classes.flatten().map(|data| at(data, DATA_METHODS)).collect();
+        for category in self.listed_in(b"__objc_catlist") {
+            slots.extend([CATEGORY_METHODS, CATEGORY_CLASS_METHODS].map(|offset| at(category, offset)));
+        }
+        let mut replacements = HashMap::new();
+        for slot in slots {
+            let Some(old) = self.program.follow(slot) else { continue };
+            if let Some(new) = *replacements.entry(old).or_insert_with(|| self.add_relative_list(slot, old)) {
+                self.program.set_pointer(slot, new);
+                self.program.supersede(old);
+            }
+        }
+    }
+
+    fn add_relative_list(&mut self, slot: Address, old: Address) -> Option<Address> {
+        let mut pointers = self.read_list(slot, ListKind::Methods)?;
+        pointers.iter().try_for_each(|&pointee| self.program.address_of(pointee).map(drop))?;
+        for name in pointers.iter_mut().step_by(3) {
+            *name = (Referent::Local(self.add_selector_reference(*name)), 0);
+        }
+        let mut data = [IS_RELATIVE | RELATIVE_ENTRY_SIZE, pointers.len() as u32 / 3].map(u32::to_le_bytes).concat();
+        data.resize(data.len() + 4 * pointers.len(), 0);
+        let label = self.labels.get(&old).copied().unwrap_or_default();
+        let section = (SectionName::new("__TEXT", "__objc_methlist"), abi::S_REGULAR, 3);
+        let list = self.program.add_atom(section, label, self.storage.keep(data));
+        let entries = (HEADER_SIZE..).step_by(4).zip(pointers);
+        let fields = entries.flat_map(|(offset, target)| Field::difference(offset, target, pointee((list, offset))));
+        self.program.set_fields(list, fields);
+        Some((list, 0))
+    }
+}

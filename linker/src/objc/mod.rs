@@ -1,0 +1,97 @@
+//! What the linker does for Objective-C. This runs before stripping, which then drops whatever has been replaced.
+//!
+//! Metadata that does not have the expected layout is left as it is.
+
+mod categories;
+mod lists;
+pub mod stubs;
+
+use crate::input::Storage;
+use crate::program::{AtomId, Program, Value};
+use crate::rewrite::{Address, Field, Pointee};
+use hashbrown::HashMap;
+use thinweld_macho::object_file::SymbolKind;
+use thinweld_macho::{SectionName, abi};
+
+/// A class points to its metaclass and to its constant data. Swift sets the low bits of the latter pointer.
+const METACLASS: u64 = 0;
+const CLASS_DATA: u64 = 32;
+/// Offsets in that data.
+const DATA_METHODS: u64 = 32;
+const DATA_PROTOCOLS: u64 = 40;
+const DATA_PROPERTIES: u64 = 64;
+/// Offsets in a category.
+const CATEGORY_CLASS: u64 = 8;
+const CATEGORY_METHODS: u64 = 16;
+const CATEGORY_CLASS_METHODS: u64 = 24;
+const CATEGORY_PROTOCOLS: u64 = 32;
+const CATEGORY_PROPERTIES: u64 = 40;
+const CATEGORY_CLASS_PROPERTIES: u64 = 48;
+
+struct Rewriter<'link, 'data> {
+    program: &'link mut Program<'data>,
+    storage: &'data Storage,
+    /// The names of the lists, which their replacements take over.
+    labels: HashMap<Address, &'data [u8]>,
+}
+
+#[tracing::instrument(name = "Objective-C", skip_all)]
+pub fn rewrite<'data>(program: &mut Program<'data>, storage: &'data Storage) {
+    let config = program.config;
+    let mut rewriter = Rewriter { program, storage, labels: HashMap::new() };
+    rewriter.add_stubs();
+    let merges_categories = !config.options.no_category_merging;
+    if !merges_categories && !config.relative_method_lists {
+        return;
+    }
+    for unit in rewriter.program.units.iter().filter(|unit| unit.object.objc_image_info.is_some()) {
+        for symbol in unit.object.symbols.iter().filter(|symbol| symbol.name.bytes.starts_with(b"__OBJC_")) {
+            if let SymbolKind::Defined(place) = symbol.kind {
+                rewriter.labels.insert((unit.atom_id(place.atom), place.offset), symbol.name.bytes);
+            }
+        }
+    }
+    if merges_categories {
+        rewriter.merge_categories();
+    }
+    if config.relative_method_lists {
+        rewriter.make_method_lists_relative();
+    }
+}
+
+fn at((atom, start): Address, offset: u64) -> Address {
+    (atom, start + offset)
+}
+
+impl Rewriter<'_, '_> {
+    /// The atoms of the tables of pointers that have this section name.
+    fn tables(&self, name: &[u8]) -> Vec<AtomId> {
+        let mut tables = Vec::new();
+        for unit in self.program.units.iter().filter(|unit| unit.object.objc_image_info.is_some()) {
+            for section in unit.object.sections.iter().filter(|section| section.name.section == name) {
+                tables.extend(section.atoms.clone().map(|index| unit.atom_id(index)));
+            }
+        }
+        tables
+    }
+
+    /// The classes or categories that such tables list.
+    fn listed_in(&self, name: &[u8]) -> Vec<Address> {
+        let fields = self.tables(name).into_iter().flat_map(|table| self.program.fields(table));
+        fields.filter_map(|field| self.program.address_of(field.pointee)).collect()
+    }
+
+    /// The constant data of a class and of its metaclass, unless it is a Swift class.
+    fn class_data(&self, class: Address) -> Option<[Address; 2]> {
+        let data_of = |class| self.program.follow(at(class, CLASS_DATA)).filter(|data| data.1.is_multiple_of(8));
+        Some([data_of(class)?, data_of(self.program.follow(at(class, METACLASS))?)?])
+    }
+
+    /// Folding later leaves one reference for each name.
+    fn add_selector_reference(&mut self, name: Pointee) -> Value {
+        let section = (SectionName::new("__DATA", "__objc_selrefs"), abi::S_LITERAL_POINTERS, 3);
+        let reference = self.program.add_atom(section, b"", &[0; 8]);
+        self.program.set_fields(reference, [Field::pointer(0, name)]);
+        Value::Atom(reference, 0)
+    }
+}
