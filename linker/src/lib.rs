@@ -1,6 +1,7 @@
 //! A Mach-O linker with its own ThinLTO compiler. [`link`] reads as the whole link.
 
 mod checks;
+mod debug_map;
 mod diagnostics;
 mod distributed;
 mod driver;

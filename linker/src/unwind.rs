@@ -24,7 +24,7 @@ fn personality_of(unit: &Unit, entry: &UnwindEntry) -> Option<Referent> {
 }
 
 /// The FDE refers to its CIE; the function already keeps everything else that the two refer to.
-fn keep_fde(unit: &Unit, fde: u32, live: &mut LiveAtoms) {
+pub fn keep_fde(unit: &Unit, fde: u32, live: &mut LiveAtoms) {
     live[unit.atom_id(fde)] = true;
     for relocation in unit.object.relocations_of(&unit.object.atoms[fde as usize]) {
         if let RelocationTarget::Atom(atom) = relocation.target {

@@ -301,6 +301,15 @@ impl Config {
         !self.stripped_locals.matches(name) && self.kept_locals.as_ref().is_none_or(|kept| kept.matches(name))
     }
 
+    /// The kind and fields of each load command that names a platform.
+    pub fn version_commands(&self) -> Vec<(u32, Vec<u32>)> {
+        let main = self.target.deployment();
+        match self.zippered {
+            Some(other) => vec![main.build_version_command(), other.build_version_command()],
+            None => vec![main.command(self.target.architecture.properties().cpu_type)],
+        }
+    }
+
     pub fn is_relocatable(&self) -> bool {
         self.options.kind == OutputKind::Object
     }

@@ -10,11 +10,11 @@ use crate::program::{Program, Value};
 use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, Visibility};
 use crate::strip::{self, LiveAtoms};
-use crate::{lto, output_file};
+use crate::{debug_map, lto, output_file, unwind};
 use anyhow::{Result, ensure};
 use sections::Sections;
 use thinweld_macho::header::{HeaderWriter, Segment};
-use thinweld_macho::object_file::{RelocationTarget, is_zero_fill};
+use thinweld_macho::object_file::is_zero_fill;
 use thinweld_macho::{Append, OrderedSet, abi};
 
 pub fn link(mut resolver: Resolver) -> Result<()> {
@@ -29,7 +29,9 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
     let program = Program::new(resolver)?;
     let live = find_live_atoms(&program);
     let mut sections = Sections::place(&program, &live)?;
-    let symbols = symbols::Table::new(&program, &sections);
+    let (sources, mut stabs) = (debug_map::sources(&program), Vec::new());
+    debug_map::add(&program, &sources, &|atom| sections.locate(atom), &mut stabs);
+    let symbols = symbols::Table::new(&program, &sections, stabs);
     sections.fill(&program, &symbols)?;
 
     let (table, strings) = symbols.encode();
@@ -72,8 +74,7 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
         let flags = if is_divisible { abi::MH_SUBSECTIONS_VIA_SYMBOLS } else { 0 };
         let mut writer = HeaderWriter::new(config.target.architecture.properties(), abi::MH_OBJECT, flags);
         writer.segment(&segment, &headers);
-        writer
-            .words(abi::LC_BUILD_VERSION, &[config.target.platform.0, config.target.minimum.0, config.target.sdk.0, 0]);
+        config.version_commands().iter().for_each(|(kind, fields)| writer.words(*kind, fields));
         writer.words(abi::LC_DATA_IN_CODE, &data_in_code);
         if hints[1] != 0 {
             writer.words(abi::LC_LINKER_OPTIMIZATION_HINT, &hints);
@@ -105,12 +106,8 @@ fn find_live_atoms(program: &Program) -> LiveAtoms {
     let mut live = strip::find_live_atoms(program);
     for unit in &program.units {
         for entry in &unit.object.unwind {
-            let Some(fde) = entry.fde.filter(|_| live[unit.atom_id(entry.function.atom)]) else { continue };
-            live[unit.atom_id(fde)] = true;
-            for relocation in unit.object.relocations_of(&unit.object.atoms[fde as usize]) {
-                if let RelocationTarget::Atom(atom) = relocation.target {
-                    live[unit.atom_id(atom)] = true;
-                }
+            if let Some(fde) = entry.fde.filter(|_| live[unit.atom_id(entry.function.atom)]) {
+                unwind::keep_fde(unit, fde, &mut live);
             }
         }
     }

@@ -44,8 +44,9 @@ fn entry(sections: &Sections, value: Value, description: u16) -> Option<SymbolEn
 }
 
 impl<'data> Table<'data> {
-    pub fn new(program: &Program<'data>, sections: &Sections) -> Self {
+    pub fn new(program: &Program<'data>, sections: &Sections, stabs: Vec<SymbolEntry<'data>>) -> Self {
         let (config, options) = (program.config, &program.config.options);
+        let lists = |name: &[u8]| !options.no_local_symbols && config.lists_local(name);
         let mut table = Self::default();
         let mut descriptions: SecondaryMap<SymbolId, u16> = SecondaryMap::new();
         let mut is_labelled: SecondaryMap<AtomId, bool> = SecondaryMap::new();
@@ -59,7 +60,7 @@ impl<'data> Table<'data> {
                     Some(_) => {}
                     None => {
                         if let Some(entry) = entry(sections, value, symbol.description) {
-                            let is_kept = !options.no_local_symbols && !symbol.is_temporary();
+                            let is_kept = lists(symbol.name.bytes) && !symbol.is_temporary();
                             let index = table.add(is_kept.then_some(symbol.name.bytes), entry);
                             table.locals.entry(value).or_insert(index);
                         }
@@ -79,7 +80,7 @@ impl<'data> Table<'data> {
                 |kind, description, value| SymbolEntry { name: b"", kind, section: abi::NO_SECT, description, value };
             match (entry(sections, value, descriptions[id]), symbol.definition) {
                 (Some(entry), _) if is_hidden && !options.keep_private_externs => {
-                    let name = Some(name).filter(|_| !options.no_local_symbols);
+                    let name = Some(name).filter(|name| lists(name));
                     let kind = entry.kind | if name.is_some() { abi::N_PEXT } else { 0 };
                     table.globals[id] = Some(table.add(name, SymbolEntry { kind, ..entry }));
                 }
@@ -134,6 +135,7 @@ impl<'data> Table<'data> {
             }
         }
 
+        stabs.into_iter().for_each(|stab| _ = table.add(Some(stab.name), SymbolEntry { name: b"", ..stab }));
         table.counts = [table.entries.len(), defined.len(), undefined.len()].map(|count| count as u32);
         for mut group in [defined, undefined] {
             group.sort_unstable_by_key(|&(name, ..)| name);

@@ -82,12 +82,7 @@ impl Image<'_, '_> {
 
     fn put_versions(&self, writer: &mut HeaderWriter) {
         let config = self.program.config;
-        let main = config.target.deployment();
-        let commands = match config.zippered {
-            Some(other) => vec![main.build_version_command(), other.build_version_command()],
-            None => vec![main.command(config.target.architecture.properties().cpu_type)],
-        };
-        commands.iter().for_each(|(kind, fields)| writer.words(*kind, fields));
+        config.version_commands().iter().for_each(|(kind, fields)| writer.words(*kind, fields));
         if let Some(version) = config.options.image.source_version {
             writer.words(abi::LC_SOURCE_VERSION, &[version as u32, (version >> 32) as u32]);
         }

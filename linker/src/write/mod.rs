@@ -2,7 +2,6 @@
 
 mod commands;
 mod contents;
-mod debug_map;
 mod loader_tables;
 mod symbols;
 

@@ -1,6 +1,7 @@
 //! The tables of `__LINKEDIT` that list symbols and functions.
 
 use super::Image;
+use crate::debug_map;
 use crate::program::{Referent, Unit, Value};
 use crate::resolve::symbols::{Definition, SymbolId};
 use cranelift_entity::SecondaryMap;
@@ -33,7 +34,7 @@ impl<'data> Image<'_, 'data> {
         imports.sort_unstable_by_key(name);
 
         let encode_table = || {
-            let debug_sources = self.debug_sources();
+            let debug_sources = debug_map::sources(program);
             let mut entries = Vec::new();
             if !program.config.options.no_local_symbols {
                 entries.par_extend(program.units.par_iter().flat_map_iter(|unit| self.local_entries(unit)));
@@ -46,7 +47,11 @@ impl<'data> Image<'_, 'data> {
                 let hidden = hidden.iter().filter(is_listed);
                 entries.extend(hidden.map(|&(_, entry)| SymbolEntry { kind: entry.kind | abi::N_PEXT, ..entry }));
             }
-            self.add_debug_map(&mut entries, &debug_sources);
+            let locate = |atom| {
+                let section = self.layout.placements[atom].section;
+                (section != 0).then(|| (section, self.layout.address(Value::Atom(atom, 0))))
+            };
+            debug_map::add(program, &debug_sources, &locate, &mut entries);
             let counts = [entries.len(), exports.len(), imports.len()].map(|count| count as u32);
             let mut indices = SecondaryMap::with_default(abi::INDIRECT_SYMBOL_LOCAL);
             let exported = exports.iter().map(|&(id, entry)| (id, self.export_entry(id, entry)));

@@ -5,12 +5,14 @@
 mod atoms;
 mod debug_info;
 mod hints;
+mod origins;
 mod reader;
 mod unwind;
 
 use crate::{Deployment, Name, SectionName, abi};
 pub use debug_info::Label;
 pub use hints::{Hint, HintKind};
+pub use origins::Origin;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub struct Object<'data> {
     pub deployments: Vec<Deployment>,
     /// Every symbol starts an atom of its own.
     pub subsections_via_symbols: bool,
+    /// The symbol table as the file has it, if it holds a debug map.
+    stabs: &'data [reader::RawSymbol],
     /// The relocations of `__llvm_addrsig`.
     significance: Option<&'data [abi::Relocation<object::LittleEndian>]>,
 }

@@ -58,6 +58,14 @@ impl<'data> Object<'data> {
         for symbol in symbols {
             object.symbols.push(object.read_symbol(symbol, strings)?);
         }
+        // Stabs stand among the local symbols, which come first.
+        if symbols
+            .iter()
+            .take_while(|symbol| symbol.is_stab() || symbol.n_type & abi::N_EXT == 0)
+            .any(|symbol| symbol.is_stab())
+        {
+            object.stabs = symbols;
+        }
         let mut unwind = Vec::new();
         let mut frames = Vec::new();
         for (index, header) in headers.iter().enumerate() {
