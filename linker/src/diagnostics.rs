@@ -39,14 +39,26 @@ impl Options {
     pub(crate) fn list_symbols<'a>(
         &self,
         problem: &str,
-        mut symbols: impl ExactSizeIterator<Item = (&'a [u8], impl Iterator<Item = String>)>,
+        symbols: impl ExactSizeIterator<Item = (&'a [u8], impl Iterator<Item = String>)>,
     ) -> String {
+        self.list_symbols_with_advice(problem, symbols, Vec::new())
+    }
+
+    /// `advice` is for the first symbols, in order.
+    pub(crate) fn list_symbols_with_advice<'a>(
+        &self,
+        problem: &str,
+        mut symbols: impl ExactSizeIterator<Item = (&'a [u8], impl Iterator<Item = String>)>,
+        advice: Vec<Option<String>>,
+    ) -> String {
+        let mut advice = advice.into_iter();
         let mut lines = Vec::new();
         let limit = self.error_limit.map_or(SYMBOL_LIMIT, |limit| if limit == 0 { usize::MAX } else { limit });
         for (name, mut places) in symbols.by_ref().take(limit) {
             lines.push(format!("{problem} symbol: {}", self.show(name)));
             lines.extend(places.by_ref().take(PLACE_LIMIT).map(|place| format!(">>> {place}")));
             lines.extend(places.next().map(|_| ">>> and elsewhere".to_owned()));
+            lines.extend(advice.next().flatten().map(|advice| format!(">>> {advice}")));
         }
         if symbols.len() > 0 {
             lines.push(format!("and {} more {problem} symbols", symbols.len()));

@@ -1,12 +1,11 @@
 //! Scans the live relocations once for what they need: GOT slots, stubs and imports. Undefined symbols show up here.
 
 use crate::options::UndefinedSymbols;
-use crate::program::{AtomId, Program, Referent, Unit, Value};
+use crate::program::{Program, Referent, Unit, Value};
 use crate::resolve::symbols::SymbolId;
 use crate::strip::LiveAtoms;
 use crate::unwind;
-use anyhow::{Result, bail};
-use indexmap::IndexMap;
+use anyhow::Result;
 use rayon::prelude::*;
 use thinweld_macho::OrderedSet;
 use thinweld_macho::object_file::{Relocation, RelocationKind, RelocationTarget};
@@ -78,7 +77,9 @@ pub fn scan(program: &Program, live: &LiveAtoms, unwind: &unwind::Plan) -> Resul
     if let Some((binder, _)) = program.lazy_binding.filter(|_| !indirections.lazy.is_empty()) {
         indirections.add(program, Referent::Global(binder), Route::Got);
     }
-    report_undefined(program, live, unwind, &undefined)?;
+    if !undefined.is_empty() {
+        crate::undefined::report(program, live, unwind, &undefined)?;
+    }
     Ok(indirections)
 }
 
@@ -140,44 +141,4 @@ fn is_missing(program: &Program, id: SymbolId) -> bool {
         }
         _ => false,
     }
-}
-
-fn report_undefined(
-    program: &Program,
-    live: &LiveAtoms,
-    unwind: &unwind::Plan,
-    undefined: &OrderedSet<SymbolId>,
-) -> Result<()> {
-    if undefined.is_empty() {
-        return Ok(());
-    }
-    let mut users: IndexMap<SymbolId, Vec<(AtomId, u32)>> = undefined.iter().map(|&id| (id, Vec::new())).collect();
-    let mut note_use = |referent: Referent, atom: AtomId, offset: u32| {
-        if let Referent::Global(id) = referent
-            && let Some(users) = users.get_mut(&id)
-            && users.last().is_none_or(|last| last.0 != atom)
-        {
-            users.push((atom, offset));
-        }
-    };
-    for unit in &program.units {
-        for (id, atom) in unit.atoms().filter(|&(id, _)| live[id]) {
-            unit.object.relocations_of(atom).iter().for_each(|r| note_use(unit.referent(r.target), id, r.offset));
-        }
-    }
-    unwind.personalities.iter().for_each(|&(referent, atom)| note_use(referent, atom, 0));
-
-    let options = &program.config.options;
-    let symbols = users.iter().map(|(&id, users)| {
-        let reasons = program.required.iter().filter(move |required| required.0 == id);
-        let reasons = reasons.map(|(_, reason)| format!("required by {reason}"));
-        let users = users.iter().map(|&(atom, at)| format!("referenced by {}", program.describe(atom, at.into())));
-        (program.symbols[id].name.bytes, reasons.chain(users))
-    });
-    let mut message = options.list_symbols("undefined", symbols);
-    message.extend(program.auto_link_failures.iter().map(|failure| format!("\nnote: while auto-linking: {failure}")));
-    if undefined.iter().any(|&id| program.values[id] == Value::Undefined) {
-        bail!(message);
-    }
-    options.warn(&message)
 }

@@ -23,6 +23,7 @@ mod resolve;
 mod rewrite;
 mod statistics;
 mod strip;
+mod undefined;
 mod unwind;
 mod write;
 

@@ -4,8 +4,8 @@ use crate::input::Contents;
 use crate::input::dylibs::{Dylibs, Import};
 use crate::objc::stubs::MessageStub;
 use crate::options::Config;
-use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, Symbol, SymbolId};
+use crate::resolve::{Libraries, Resolver};
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -54,6 +54,8 @@ pub struct Program<'data> {
     pub symbols: PrimaryMap<SymbolId, Symbol<'data>>,
     pub values: PrimaryMap<SymbolId, Value>,
     pub dylibs: Dylibs,
+    /// Where advice on undefined symbols is looked for.
+    pub libraries: Libraries<'data>,
     pub required: Vec<(SymbolId, &'static str)>,
     pub entry: Option<SymbolId>,
     /// The function that binds lazily, and the word in which it keeps its state.
@@ -170,6 +172,7 @@ impl<'data> Program<'data> {
             symbols: resolver.symbols.all,
             values,
             dylibs: resolver.dylibs,
+            libraries: resolver.libraries,
             required: resolver.required,
             entry: resolver.entry,
             lazy_binding,

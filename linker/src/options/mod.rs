@@ -151,6 +151,7 @@ pub(crate) struct Options {
     pub kept_locals: Option<Vec<String>>,
     pub no_compact_unwind: bool,
     pub keep_dwarf_unwind: bool,
+    pub ignore_hints: bool,
     pub no_function_starts: bool,
     pub no_data_in_code: bool,
 

@@ -13,15 +13,15 @@ use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use thinweld_macho::Name;
 
-pub(super) struct Libraries<'data> {
-    search: Search<'data>,
+pub struct Libraries<'data> {
+    pub search: Search<'data>,
     archives: Vec<Archive<'data>>,
     /// The first archive member that defines each name.
     members_by_symbol: HashTable<(Name<'data>, MemberId)>,
     /// How many inputs there have been, auto-linked ones included.
     count: u32,
     archive_paths: HashSet<PathBuf>,
-    pub auto_links: AutoLinks,
+    pub(super) auto_links: AutoLinks,
     /// Symbols that no library had, which an auto-linked one yet may.
     missing: Vec<SymbolId>,
 }
@@ -55,6 +55,11 @@ impl<'data> Libraries<'data> {
             auto_links: AutoLinks::default(),
             missing: Vec::new(),
         }
+    }
+
+    /// Each name that an archive offers, with the member that defines it, in no particular order.
+    pub fn archive_symbols(&self) -> impl Iterator<Item = (&[u8], &str)> {
+        self.members_by_symbol.iter().map(|&(name, id)| (name.bytes, self.member(id).name.as_str()))
     }
 
     fn member(&self, id: MemberId) -> &Member<'data> {

@@ -16,7 +16,7 @@ use anyhow::{Result, bail};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use indexmap::IndexMap;
-use libraries::Libraries;
+pub use libraries::Libraries;
 use symbols::{Definition, FileId, Reference, SymbolId, SymbolTable, Visibility};
 use thinweld_lto as lto;
 use thinweld_macho::Name;
@@ -52,7 +52,7 @@ pub struct Resolver<'data> {
     /// Why auto-link options had no effect.
     pub auto_link_failures: Vec<String>,
     pub message_stubs: IndexMap<SymbolId, MessageStub<'data>>,
-    libraries: Libraries<'data>,
+    pub libraries: Libraries<'data>,
     /// Symbols that have been referred to, and not yet been looked for in the libraries.
     wanted: Vec<SymbolId>,
     duplicates: IndexMap<SymbolId, Vec<Definition>>,

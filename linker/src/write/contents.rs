@@ -126,7 +126,8 @@ impl Image<'_, '_> {
                 format!("{place} cannot refer to {}", self.program.show(referent))
             })?;
         }
-        unit.object.hints_of(unit.atom_index(id)).for_each(|hint| architecture.follow_hint(bytes, address, hint));
+        let hints = unit.object.hints_of(unit.atom_index(id)).filter(|_| !self.program.config.options.ignore_hints);
+        hints.for_each(|hint| architecture.follow_hint(bytes, address, hint));
         Ok(())
     }
 

@@ -72,6 +72,11 @@ impl Exports {
         entries.filter(|entry| entry.export.weak_definition).map(|entry| self.name_of(entry))
     }
 
+    /// In no particular order.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.iter().map(|entry| self.name_of(entry).bytes)
+    }
+
     fn name_of(&self, entry: &Entry) -> Name<'_> {
         Name { hash: entry.hash, bytes: &self.names[entry.name.clone()] }
     }

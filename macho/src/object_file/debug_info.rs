@@ -1,4 +1,4 @@
-//! What the debug map and the link map need to know about an object.
+//! What the debug map, the link map and error messages need to know about an object.
 
 use super::{Object, Place, SymbolKind};
 use gimli::{EndianSlice, LittleEndian};
@@ -46,6 +46,22 @@ impl<'data> Object<'data> {
             Ok::<_, ()>(EndianSlice::new(section.map_or(&[], |section| section.data), LittleEndian))
         };
         Dwarf::load(load).ok()
+    }
+
+    /// The file and line of the code at one of the object's own addresses.
+    pub fn source_line(&self, address: u64) -> Option<(&'data [u8], u64)> {
+        let dwarf = self.dwarf()?;
+        let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+        let mut rows = unit.line_program.clone()?.rows();
+        let mut previous: Option<gimli::LineRow> = None;
+        while let Some((header, &row)) = rows.next_row().ok()? {
+            if let Some(found) = previous.filter(|previous| (previous.address()..row.address()).contains(&address)) {
+                let file = dwarf.attr_string(&unit, found.file(header)?.path_name()).ok()?;
+                return Some((file.slice(), found.line()?.get()));
+            }
+            previous = Some(row).filter(|row| !row.end_sequence());
+        }
+        None
     }
 
     /// The folder that the compiler ran in and the name of its source file, if there is debug information.

@@ -14,6 +14,8 @@
 //# contains: libthen.dylib (compatibility version 0.5.0, current version 1800.255.7)
 //# link: one.tbd two.tbd libreal.dylib -platform_version macos 14.0 26.4
 //# error: undefined symbol: _added
+//# link: one.tbd two.tbd bare.tbd
+//# no-run
 //# link: phone.tbd
 //# error: phone.tbd: the text stub has nothing for
 //# link: future.tbd
@@ -49,6 +51,15 @@ exports:
 tbd-version: 4
 targets: [ riscv64-novelos ]
 install-name: /usr/lib/system/libelsewhere.dylib
+...
+//--- bare.tbd
+--- !tapi-tbd
+tbd-version: 4
+targets: [ x86_64, arm64 ]
+install-name: /usr/lib/libbare.dylib
+exports:
+  - targets: [ x86_64, arm64 ]
+    symbols: [ _real ]
 ...
 //--- phone.tbd
 --- !tapi-tbd-v3
