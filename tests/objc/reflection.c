@@ -69,7 +69,7 @@ PUBLIC void objc_registerClassPair(Class *class) { register_class(class); }
 
 // Associated objects
 
-enum { RETAINS = 1, COPIES = 2 };
+enum { RETAINS = 1, COPIES = 2, IS_ATOMIC = 0x100 };
 
 typedef struct Association {
   struct Association *next;
@@ -117,6 +117,7 @@ PUBLIC Object *objc_getAssociatedObject(Object *owner, const void *key) {
   pthread_mutex_lock(&lock);
   Association *found = *find(owner, &key);
   Object *value = found ? found->value : nullptr;
+  if (found && found->policy & IS_ATOMIC) objc_autorelease(objc_retain(value));
   pthread_mutex_unlock(&lock);
   return value;
 }

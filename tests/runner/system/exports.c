@@ -27,6 +27,7 @@ static const char forwarded[] =
     " time clock difftime gettimeofday gmtime gmtime_r localtime localtime_r mktime strftime sleep usleep nanosleep"
     " sched_yield pthread_create pthread_join pthread_detach pthread_exit pthread_self pthread_equal"
     " pthread_attr_init pthread_attr_destroy pthread_attr_setstacksize pthread_attr_getstacksize"
+    " pthread_attr_getschedpolicy pthread_attr_getschedparam sched_get_priority_min sched_get_priority_max mlock munlock"
     " pthread_getspecific pthread_setspecific pthread_key_delete pthread_mutexattr_init pthread_mutexattr_destroy ";
 
 // The same for the mathematical functions, each of which also has forms that end in `f` and `l`.
