@@ -5,6 +5,7 @@
 //! contents of the inputs alone.
 
 use crate::program::{AtomId, Program, Unit, Value};
+use crate::resolve::Home;
 use rayon::prelude::*;
 use std::os::unix::ffi::OsStrExt;
 use thinweld_macho::abi;
@@ -33,6 +34,10 @@ pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Source<'link
     if options.no_debug_map {
         return Vec::new();
     }
+    let is_lost = |unit: &&Unit| unit.home == Home::Memory && unit.object.source_file().is_some();
+    if let Some(Unit { name, .. }) = program.units.iter().find(is_lost).filter(|_| !options.no_warnings) {
+        eprintln!("thinweld: note: the debug information compiled from {name} is kept only with -object_path_lto");
+    }
     let current = std::env::current_dir().unwrap_or_default();
     let with_slash = current.join("");
     let prefix = match options.debug_map_prefix.as_deref() {
@@ -46,7 +51,12 @@ pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Source<'link
             // An empty name would end the object's entries.
             None => (folder, if file.is_empty() { unit.name.as_bytes() } else { file }),
         };
-        let path: std::path::PathBuf = current.join(&unit.name).components().collect();
+        let path = match &unit.home {
+            Home::Input => current.join(&unit.name),
+            Home::Kept(path) => current.join(path),
+            Home::Memory => return None,
+        };
+        let path: std::path::PathBuf = path.components().collect();
         let path = path.as_os_str().as_bytes();
         let folder = [folder.strip_suffix(b"/").unwrap_or(folder), b"/"].concat();
         Some(Source {

@@ -3,11 +3,11 @@
 use crate::distributed;
 use crate::input::{self, Contents, first_error};
 use crate::output_file;
-use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, FileId, Reference, Visibility};
+use crate::resolve::{Home, Resolver};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
 use thinweld_macho::architecture::Architecture;
 use thinweld_macho::{Name, abi};
@@ -39,6 +39,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         level: config.options.lto_level.unwrap_or(2),
         jobs: config.options.lto_jobs,
         verify: config.options.lto_verify,
+        import_limit: config.options.lto_import_limit,
         bisect: config.options.lto_bisect.clone(),
         build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
     };
@@ -52,9 +53,9 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
         eprintln!("thinweld: note: {note}");
     }
-    if let Some(folder) = &config.options.lto_object_path {
-        save_objects(folder, config.target.architecture.properties().name, &output.objects)?;
-    }
+    let save = |folder| save_objects(folder, config.target.architecture.properties().name, &output.objects);
+    let mut paths = config.options.lto_object_path.as_deref().map_or(Ok(Vec::new()), save)?.into_iter();
+    files.iter().for_each(|&file| resolver.files[file].home = paths.next().map_or(Home::Memory, Home::Kept));
     resolve_again(resolver, &files, output.objects)?;
     Ok(output.statistics)
 }
@@ -124,7 +125,7 @@ fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<
     (0..bitcode.symbols.len()).map(resolve).collect()
 }
 
-fn save_objects(folder: &Path, architecture: &str, objects: &[Vec<u8>]) -> Result<()> {
+fn save_objects(folder: &Path, architecture: &str, objects: &[Vec<u8>]) -> Result<Vec<PathBuf>> {
     let create = || {
         // clang makes an empty temporary file of this name when it expects a single object.
         if folder.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0) {
@@ -135,9 +136,9 @@ fn save_objects(folder: &Path, architecture: &str, objects: &[Vec<u8>]) -> Resul
     create().with_context(|| format!("-object_path_lto: cannot make the folder {}", folder.display()))?;
     let save = |(index, object): (usize, &Vec<u8>)| {
         let path = folder.join(format!("{index}.{architecture}.thinlto.o"));
-        output_file::replace_with_mode(&path, std::slice::from_ref(object), 0o666)
+        output_file::replace_with_mode(&path, std::slice::from_ref(object), 0o666).map(|()| path)
     };
-    first_error(objects.par_iter().enumerate().map(save)).map(drop)
+    first_error(objects.par_iter().enumerate().map(save))
 }
 
 #[tracing::instrument(name = "resolve again", skip_all)]

@@ -5,7 +5,7 @@ use crate::input::dylibs::{Dylibs, Import};
 use crate::objc::stubs::MessageStub;
 use crate::options::Config;
 use crate::resolve::symbols::{Definition, Symbol, SymbolId};
-use crate::resolve::{Libraries, Resolver};
+use crate::resolve::{Home, Libraries, Resolver};
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -38,6 +38,7 @@ pub enum Referent {
 /// An object that is part of the image.
 pub struct Unit<'data> {
     pub name: String,
+    pub home: Home,
     pub object: Object<'data>,
     pub globals: Vec<PackedOption<SymbolId>>,
     /// LTO made it.
@@ -124,6 +125,7 @@ impl<'data> Program<'data> {
             let count = object.atoms.len() as u32;
             units.push(Unit {
                 name: file.name,
+                home: file.home,
                 object,
                 globals: file.globals,
                 is_compiled: file.is_compiled,
@@ -135,6 +137,7 @@ impl<'data> Program<'data> {
 
         let mut own = Unit {
             name: "the linker".into(),
+            home: Home::Input,
             object: Object::default(),
             globals: Vec::new(),
             is_compiled: false,

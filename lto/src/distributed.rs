@@ -143,5 +143,13 @@ fn options_without_link(file: &BitcodeFile, level: u8) -> Result<Options> {
         _ => bail!("it was compiled for `{}`, not for macOS", file.triple()),
     };
     let build_version = [macho::PLATFORM_MACOS, minimum, 0];
-    Ok(Options { architecture: file.architecture, level, jobs: None, verify: false, bisect: None, build_version })
+    Ok(Options {
+        architecture: file.architecture,
+        level,
+        jobs: None,
+        verify: false,
+        import_limit: None,
+        bisect: None,
+        build_version,
+    })
 }

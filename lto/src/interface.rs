@@ -50,6 +50,8 @@ pub struct Options {
     pub jobs: Option<usize>,
     /// Verify the IR after each pass and check each register allocation (`--lto-verify`).
     pub verify: bool,
+    /// The most instructions that an imported function may have, unless the default.
+    pub import_limit: Option<u32>,
     /// Optimise only functions whose name's hash ends in these binary digits (`--lto-bisect=`).
     pub bisect: Option<String>,
     /// Platform, minimum and SDK version as `LC_BUILD_VERSION` encodes them.

@@ -168,6 +168,7 @@ pub(crate) struct Options {
     pub lto_level: Option<u8>,
     pub lto_jobs: Option<usize>,
     pub lto_verify: bool,
+    pub lto_import_limit: Option<u32>,
     pub lto_bisect: Option<String>,
     pub lto_object_path: Option<PathBuf>,
     pub distributed: crate::distributed::options::Distributed,

@@ -299,7 +299,8 @@ const GROUPS: &[(&str, &[Spec])] = &[
         option("--lto-O<LEVEL>", "Optimise bitcode at level 0 to 3 (default 2)", lto_level),
         option("--thinlto-jobs=<N>", "Compile bitcode on N threads, or all (default: as --threads)",
             |o, v| set(&mut o.lto_jobs, jobs(&v[0])?)),
-        option("-mllvm OPTION", "-threads=N is --thinlto-jobs=N; values that tune LLVM have no effect, and those that ask \
+        option("-mllvm OPTION", "-threads=N is --thinlto-jobs=N, and -import-instr-limit=N limits the size of imported \
+            functions (default 100). Other values that tune LLVM have no effect, and those that ask \
             for its remarks, statistics or code generation data are refused", llvm_option),
         option("-object_path_lto OUTPUT", "Keep the objects compiled from bitcode in this folder",
             |o, v| set(&mut o.lto_object_path, Some(v[0].clone().into()))),

@@ -141,6 +141,9 @@ pub fn llvm_option(options: &mut Options, values: &[String]) -> Result<()> {
     let is_refused = |start: &&str| values[0].trim_start_matches('-').starts_with(*start);
     let refused = ["codegen-data-", "lto-pass-remarks-", "lto-stats-file"].iter().any(is_refused);
     ensure!(!refused, "{} is not supported. It needs LLVM's passes", values[0]);
+    if let Some(limit) = values[0].trim_start_matches('-').strip_prefix("import-instr-limit=") {
+        options.lto_import_limit = Some(limit.parse().context(values[0].clone())?);
+    }
     match values[0].strip_prefix("-threads=") {
         // To LLVM, zero means the default.
         Some("0") | None => Ok(()),

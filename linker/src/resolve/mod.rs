@@ -25,10 +25,21 @@ use thinweld_macho::object_file::{Object, SymbolKind};
 /// Where a file stands: its input's position on the command line, then its own in an archive.
 pub type Position = (u32, u32);
 
+/// Where a debugger can read an object.
+#[derive(PartialEq, Eq)]
+pub enum Home {
+    Input,
+    /// Compiled from bitcode, and kept in this file.
+    Kept(std::path::PathBuf),
+    /// Compiled from bitcode, and not kept.
+    Memory,
+}
+
 /// A native object or bitcode file that takes part in the link.
 pub struct File<'data> {
     pub name: String,
     pub position: Position,
+    pub home: Home,
     pub contents: Box<Contents<'data>>,
     /// The global symbol for each entry of the file's symbol table that is one.
     pub globals: Vec<PackedOption<SymbolId>>,
@@ -152,8 +163,15 @@ impl<'data> Resolver<'data> {
         if self.config.options.trace_files {
             crate::reports::say(&name);
         }
-        let file =
-            self.files.push(File { name, position, contents, globals: Vec::new(), is_hidden, is_compiled: false });
+        let file = self.files.push(File {
+            name,
+            position,
+            home: Home::Input,
+            contents,
+            globals: Vec::new(),
+            is_hidden,
+            is_compiled: false,
+        });
         self.enter_symbols(file, false);
     }
 

@@ -27,7 +27,7 @@ fn checksum(words: &[u64]) -> u64 {
 }
 
 pub fn seal(options: &Options, decisions: Vec<u64>) -> Vec<u64> {
-    let Options { architecture: _, jobs: _, level, verify, bisect, build_version } = options;
+    let Options { architecture: _, jobs: _, import_limit: _, level, verify, bisect, build_version } = options;
     let mut words = vec![0, *EDITION, (*level).into(), (*verify).into()];
     words.extend(build_version.map(u64::from));
     // No digits choose every function, as no option does.
@@ -50,6 +50,7 @@ pub fn unseal(words: &[u64], architecture: Architecture) -> Result<(Options, &[u
         level: level as u8,
         jobs: None,
         verify: verify != 0,
+        import_limit: None,
         bisect: (length > 0).then(|| digits.iter().map(|&digit| digit as u8 as char).collect()),
         build_version: [platform, minimum, sdk].map(|field| field as u32),
     };

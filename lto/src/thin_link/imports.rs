@@ -22,7 +22,7 @@ struct Chooser<'a> {
     imports: HashMap<SymbolId, Location>,
 }
 
-pub fn choose(program: &Program, id: UnitId, level: u8) -> HashMap<SymbolId, Location> {
+pub fn choose(program: &Program, id: UnitId, options: &crate::Options) -> HashMap<SymbolId, Location> {
     let (unit, mut chooser) = (&program.units[id], Chooser { program, unit: id, imports: HashMap::new() });
     let mut own = Vec::new();
     for (global, &symbol) in unit.symbols.iter() {
@@ -39,8 +39,8 @@ pub fn choose(program: &Program, id: UnitId, level: u8) -> HashMap<SymbolId, Loc
             own.push(location);
         }
     }
-    if level > 0 {
-        let functions = chooser.import_functions(own);
+    if options.level > 0 {
+        let functions = chooser.import_functions(own, options.import_limit.map_or(SIZE_LIMIT, |limit| limit as f32));
         chooser.import_constants(functions);
     }
     chooser.imports
@@ -64,8 +64,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// Gives the module's own definitions and the imported functions.
-    fn import_functions(&mut self, mut definitions: Vec<Location>) -> Vec<Location> {
-        let mut stack: Vec<(Location, f32)> = definitions.iter().map(|&location| (location, SIZE_LIMIT)).collect();
+    fn import_functions(&mut self, mut definitions: Vec<Location>, size_limit: f32) -> Vec<Location> {
+        let mut stack: Vec<(Location, f32)> = definitions.iter().map(|&location| (location, size_limit)).collect();
         // The highest limit under which each callee has been tried.
         let mut tried: HashMap<SymbolId, f32> = HashMap::new();
         while let Some((caller, limit)) = stack.pop() {

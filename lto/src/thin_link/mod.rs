@@ -93,7 +93,7 @@ pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     program.mark_live();
     program.settle_facts()?;
     let units: Vec<UnitId> = program.units.keys().collect();
-    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, unit, options.level)).collect();
+    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, unit, options)).collect();
     for (unit, imports) in units.into_iter().zip(imports) {
         // Marking is idempotent, so the map's order does not matter.
         for &source in imports.values().filter(|source| source.unit != unit) {
