@@ -55,9 +55,9 @@ pub fn fold(program: &mut Program, live: &mut LiveAtoms) {
 }
 
 impl Program<'_> {
-    /// Whether `value` is in a function whose place another has taken.
-    pub fn is_folded_code(&self, value: Value) -> bool {
-        matches!(value, Value::Atom(id, _) if self.folded.contains_key(&id) && is_code(self.section_of(id).flags))
+    /// Whether `value` is in an atom whose place another has taken.
+    pub fn is_folded(&self, value: Value) -> bool {
+        matches!(value, Value::Atom(id, _) if self.folded.contains_key(&id))
     }
 }
 

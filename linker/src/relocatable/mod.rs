@@ -6,7 +6,7 @@
 mod sections;
 mod symbols;
 
-use crate::program::{Program, Value};
+use crate::program::{Program, Unit, Value};
 use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, Visibility};
 use crate::strip::{self, LiveAtoms};
@@ -14,7 +14,7 @@ use crate::{debug_map, lto, output_file, unwind};
 use anyhow::{Result, ensure};
 use sections::Sections;
 use thinweld_macho::header::{HeaderWriter, Segment};
-use thinweld_macho::object_file::is_zero_fill;
+use thinweld_macho::object_file::{SymbolKind, is_zero_fill};
 use thinweld_macho::{Append, OrderedSet, abi};
 
 pub fn link(mut resolver: Resolver) -> Result<()> {
@@ -36,6 +36,10 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
 
     let (table, strings) = symbols.encode();
     let tables = [data_in_code(&program, &sections), hints(&program, &sections), table, strings];
+    // An object that cannot be cut is one atom to a section, unless a weak definition could take such an atom away.
+    let has_weak =
+        |unit: &Unit| unit.object.symbols.iter().any(|s| s.is_weak() && matches!(s.kind, SymbolKind::Defined(_)));
+    let is_divisible = program.units.iter().all(|unit| unit.object.subsections_via_symbols || !has_weak(unit));
     let build = |header_size: usize| {
         let mut body = vec![0; header_size];
         let mut headers: Vec<_> = sections.all.iter().map(|section| section.header).collect();
@@ -67,10 +71,6 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
         }
         let [data_in_code, hints, table, strings] = tables.each_ref().map(|table| put(table));
 
-        let inputs = &program.units[..program.units.len() - 1];
-        let is_divisible = inputs
-            .iter()
-            .all(|unit| unit.object.subsections_via_symbols || unit.object.atoms.iter().all(|atom| atom.size == 0));
         let flags = if is_divisible { abi::MH_SUBSECTIONS_VIA_SYMBOLS } else { 0 };
         let mut writer = HeaderWriter::new(config.target.architecture.properties(), abi::MH_OBJECT, flags);
         writer.segment(&segment, &headers);

@@ -42,7 +42,7 @@ impl<'data> Image<'_, 'data> {
                     program.values[id] != Value::Header
                         && !matches!(entry.name, [b'l' | b'L', ..])
                         && program.config.lists_local(entry.name)
-                        && !program.is_folded_code(program.values[id])
+                        && !program.is_folded(program.values[id])
                 };
                 let hidden = hidden.iter().filter(is_listed);
                 entries.extend(hidden.map(|&(_, entry)| SymbolEntry { kind: entry.kind | abi::N_PEXT, ..entry }));
@@ -104,7 +104,7 @@ impl<'data> Image<'_, 'data> {
         let locals = (0..).zip(&unit.object.symbols).filter(|(_, symbol)| !symbol.external && !symbol.is_temporary());
         let locals = locals.filter(|(_, symbol)| self.program.config.lists_local(symbol.name.bytes));
         // With several names at one address, a crash report shows none of them.
-        let locals = locals.filter(|&(index, _)| !self.program.is_folded_code(unit.own_value(index)));
+        let locals = locals.filter(|&(index, _)| !self.program.is_folded(unit.own_value(index)));
         locals.filter_map(|(index, symbol)| self.entry(symbol.name.bytes, unit.own_value(index)))
     }
 
