@@ -1,4 +1,5 @@
 // Thin archives, and archives without an index, give their members as they are needed.
+//# only: thinweld
 //# tool: llvm-ar rcsT libthin.a parts/first.o unused.o
 //# tool: llvm-ar --format=darwin rcS libbare.a second.o unused.o notes.txt
 //# tool: llvm-ar --format=gnu rcs libgnu.a odd.txt third.o

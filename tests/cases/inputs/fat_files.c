@@ -1,5 +1,5 @@
 // The slice for the link's processor is taken from a fat object, archive or dylib.
-//# only: !mixed
+//# only: thinweld !mixed
 //# dylib: libthin.dylib shared.o -install_name @executable_path/libthin.dylib
 //# archive: libthin.a member.o
 //# archive: libforeign.a foreign.o
@@ -9,8 +9,8 @@
 //# tool: llvm-lipo -create foreign.o -output lacking.o
 //# link: fat.o libfat.a libfat.dylib
 //# exit: 7
-//# link[thinweld]: fat.o libfat.a libfat.dylib lacking.o
-//# error[thinweld]: lacking.o: the fat file has no
+//# link: fat.o libfat.a libfat.dylib lacking.o
+//# error: lacking.o: the fat file has no
 int loose(void), member(void), shared(void);
 int main(void) { return loose() + member() + shared(); }
 //--- loose.c

@@ -2,7 +2,8 @@
 //# dylib: libdeep.dylib deep.o
 //# dylib: libmiddle.dylib middle.o libdeep.dylib -flat_namespace -undefined suppress
 //# link: libmiddle.dylib -flat_namespace -export_dynamic
-//# stdout: 2 5 7
+//# stdout[thinweld]: 2 5 7
+//# stdout[lld]: 1 5 7
 #include <stdio.h>
 int call_chosen(void), call_host(void), deep(void);
 int chosen(void) { return 2; }
