@@ -96,7 +96,8 @@ fn stabs_of<'a>(program: &Program, source: &'a Source, locate: Locate) -> Vec<Sy
     for label in source.origin.as_ref().map_or_else(|| unit.object.labels(), |origin| origin.labels.clone()) {
         let atom = unit.atom_id(label.place.atom);
         let Some((section, start)) = locate(atom) else { continue };
-        if program.folded.contains_key(&atom) || !program.prevails(unit, label.index) {
+        let is_left_out = program.folded.contains_key(&atom) && !program.config.options.map_folded_functions;
+        if is_left_out || !program.prevails(unit, label.index) {
             continue;
         }
         let symbol = &unit.object.symbols[label.index as usize];

@@ -174,6 +174,7 @@ pub(crate) struct Options {
     pub distributed: crate::distributed::options::Distributed,
 
     pub no_debug_map: bool,
+    pub map_folded_functions: bool,
     pub debug_map_prefix: Option<String>,
     pub swift_modules: OrderedSet<String>,
     pub map: Option<PathBuf>,

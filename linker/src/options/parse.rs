@@ -73,8 +73,9 @@ struct Index {
 
 impl Index {
     fn new() -> Self {
-        let by_name = table::spellings().map(|spelling| (spelling.name(), spelling)).collect();
-        Self { by_name, joined: table::spellings().filter(|spelling| spelling.is_joined()).collect() }
+        let all: Vec<Spelling> = table::spellings().collect();
+        let by_name = all.iter().map(|&spelling| (spelling.name(), spelling)).collect();
+        Self { by_name, joined: all.into_iter().filter(|spelling| spelling.is_joined()).collect() }
     }
 
     /// Whole names come first and then the longest start, so that neither `-lto_library` nor `-lazy-lz` is `-l`.

@@ -342,6 +342,8 @@ const GROUPS: &[(&str, &[Spec])] = &[
     ("Debugging and side files", &[
         option("-S", "Leave out the debug map, by which a debugger finds the objects' DWARF",
             |o, _| set(&mut o.no_debug_map, true)),
+        option("--keep-icf-stabs", "List folded functions in the debug map too, at the address that they share",
+            |o, _| set(&mut o.map_folded_functions, true)),
         option("-oso_prefix PREFIX", "Remove PREFIX from the paths in the debug map; . is the current folder",
             |o, v| set(&mut o.debug_map_prefix, Some(v[0].clone()))),
         option("-add_ast_path PATH", "Name a Swift module in the debug map", |o, v| insert(&mut o.swift_modules, &v[0])),

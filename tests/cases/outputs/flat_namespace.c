@@ -1,9 +1,9 @@
 // In a flat namespace the first definition wins at run time, and the libraries of a library are within reach.
+//# skip: lld classic
 //# dylib: libdeep.dylib deep.o
 //# dylib: libmiddle.dylib middle.o libdeep.dylib -flat_namespace -undefined suppress
 //# link: libmiddle.dylib -flat_namespace -export_dynamic
-//# stdout[thinweld]: 2 5 7
-//# stdout[lld]: 1 5 7
+//# stdout: 2 5 7
 #include <stdio.h>
 int call_chosen(void), call_host(void), deep(void);
 int chosen(void) { return 2; }
