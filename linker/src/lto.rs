@@ -53,7 +53,8 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
         eprintln!("thinweld: note: {note}");
     }
-    let save = |folder| save_objects(folder, config.target.architecture.properties().name, &output.objects);
+    let is_single = matches!(&inputs[..], [only] if !only.file.is_thin());
+    let save = |path| save_objects(path, is_single, config.target.architecture.properties().name, &output.objects);
     let mut paths = config.options.lto_object_path.as_deref().map_or(Ok(Vec::new()), save)?.into_iter();
     files.iter().for_each(|&file| resolver.files[file].home = paths.next().map_or(Home::Memory, Home::Kept));
     resolve_again(resolver, &files, output.objects)?;
@@ -125,10 +126,14 @@ fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<
     (0..bitcode.symbols.len()).map(resolve).collect()
 }
 
-fn save_objects(folder: &Path, architecture: &str, objects: &[Vec<u8>]) -> Result<Vec<PathBuf>> {
+/// The path is that of a folder, unless the bitcode is one module of full LTO.
+fn save_objects(folder: &Path, is_single: bool, architecture: &str, objects: &[Vec<u8>]) -> Result<Vec<PathBuf>> {
+    if is_single && !folder.is_dir() {
+        return output_file::replace_with_mode(folder, objects, 0o666).map(|()| vec![folder.to_owned()]);
+    }
     let create = || {
-        // clang makes an empty temporary file of this name when it expects a single object.
-        if folder.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0) {
+        // clang makes a temporary file of this name when it expects a single object, as may an earlier link.
+        if folder.is_file() {
             std::fs::remove_file(folder)?;
         }
         std::fs::create_dir_all(folder)

@@ -61,8 +61,8 @@ pub struct Program<'data> {
     pub entry: Option<SymbolId>,
     /// The function that binds lazily, and the word in which it keeps its state.
     pub lazy_binding: Option<(SymbolId, AtomId)>,
-    /// Empty atoms that must come first in their sections.
-    pub section_starts: Vec<AtomId>,
+    /// Empty atoms that must come first in their sections or, if flagged, last.
+    pub section_boundaries: Vec<(AtomId, bool)>,
     /// Empty atoms that stand at the start of their segment or, if flagged, at its end.
     pub segment_boundaries: Vec<(AtomId, bool)>,
     pub auto_link_failures: Vec<String>,
@@ -162,7 +162,7 @@ impl<'data> Program<'data> {
             let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
             (binder, own.atom_id(state.atom))
         });
-        let section_starts = add_section_boundaries(&resolver, &units, &mut own, &mut values);
+        let section_boundaries = add_section_boundaries(&resolver, &units, &mut own, &mut values);
         let segment_boundaries = add_segment_boundaries(&resolver, &mut own, &mut values);
         follow_aliases(&mut resolver, &mut units, &mut values)?;
         units.push(own);
@@ -179,7 +179,7 @@ impl<'data> Program<'data> {
             required: resolver.required,
             entry: resolver.entry,
             lazy_binding,
-            section_starts,
+            section_boundaries,
             segment_boundaries,
             auto_link_failures: resolver.auto_link_failures,
             message_stubs: resolver.message_stubs,
@@ -276,15 +276,14 @@ impl<'data> Program<'data> {
     }
 }
 
-/// Defines `section$start$SEGMENT$SECTION` and `section$end$...` as empty atoms, and returns those of the starts.
-/// The linker's own atoms come last in a section, which is right for the ends.
+/// Defines `section$start$SEGMENT$SECTION` and `section$end$...` as empty atoms.
 fn add_section_boundaries<'data>(
     resolver: &Resolver<'data>,
     units: &[Unit],
     own: &mut Unit<'data>,
     values: &mut PrimaryMap<SymbolId, Value>,
-) -> Vec<AtomId> {
-    let mut starts = Vec::new();
+) -> Vec<(AtomId, bool)> {
+    let mut boundaries = Vec::new();
     for (id, symbol) in resolver.symbols.all.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
         let Some(rest) = symbol.name.bytes.strip_prefix(b"section$") else { continue };
         let parts: Vec<&[u8]> = rest.splitn(3, |&byte| byte == b'$').collect();
@@ -294,9 +293,9 @@ fn add_section_boundaries<'data>(
         let flags = existing.find(|section| section.name == name).map_or(abi::S_REGULAR, |section| section.flags);
         let place = own.object.add_section(name, flags, 0, 0, &[]);
         values[id] = own.value_at(place);
-        starts.extend((side == b"start").then(|| own.atom_id(place.atom)));
+        boundaries.push((own.atom_id(place.atom), side == b"end"));
     }
-    starts
+    boundaries
 }
 
 /// Defines `segment$start$SEGMENT` and `segment$end$SEGMENT`.

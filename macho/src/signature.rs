@@ -20,8 +20,9 @@ const SHA_256: u8 = 2;
 /// Fixed, so that the UUID does not depend on the number of threads.
 const UUID_CHUNK_SIZE: usize = 1 << 18;
 
-pub fn uuid(parts: [&[u8]; 2]) -> [u8; 16] {
-    let chunks = parts[0].par_chunks(UUID_CHUNK_SIZE).chain(parts[1].par_chunks(UUID_CHUNK_SIZE));
+/// Equal images of different names differ, since tools find symbols and permissions by UUID.
+pub fn uuid(name: &[u8], parts: [&[u8]; 2]) -> [u8; 16] {
+    let chunks = parts[0].par_chunks(UUID_CHUNK_SIZE).chain(parts[1].par_chunks(UUID_CHUNK_SIZE)).chain([name]);
     let hashes: Vec<[u8; 16]> = chunks.map(|chunk| XxHash3_128::oneshot(chunk).to_le_bytes()).collect();
     let mut uuid = XxHash3_128::oneshot(hashes.as_flattened()).to_le_bytes();
     // Version 3, made from a hash, of the standard variant.
@@ -70,5 +71,13 @@ impl Signature<'_> {
         let hashes: Vec<[u8; HASH_SIZE]> = pages.map(|page| Sha256::digest(page).into()).collect();
         blob.extend(hashes.as_flattened());
         blob
+    }
+}
+
+#[cfg(test)]
+mod uuid_tests {
+    #[test]
+    fn the_name_tells_equal_images_apart() {
+        assert_ne!(super::uuid(b"one", [b"same", b""]), super::uuid(b"two", [b"same", b""]));
     }
 }

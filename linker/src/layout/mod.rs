@@ -191,7 +191,9 @@ impl<'data> Layout<'data> {
                 self.role_addresses[section.role as usize] = header.address;
             }
             // Sections that are all empty still need an address inside their segment.
-            let least = u64::from(name != b"__LINKEDIT");
+            let mut names = self.sections.iter().map(|section| section.header.name);
+            let is_named_only = names.any(|own| own.segment == name && own.section == segments::BOUNDARY_SECTION);
+            let least = u64::from(name != b"__LINKEDIT" && !is_named_only);
             let (size, file_size) =
                 (size.max(least).next_multiple_of(page_size), file_size.next_multiple_of(page_size));
             let ([maximum_protection, protection], flags) = segments::protection(config, name, has_code);

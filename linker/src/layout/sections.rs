@@ -75,9 +75,9 @@ pub fn collect<'data>(
         }
     }
     super::order::apply(program, by_name.values_mut());
-    for &start in &program.section_starts {
-        if let Some(section) = by_name.get_mut(&output_name(program.config, program.section_of(start).name)) {
-            section.atoms.sort_by_key(|&(id, _)| id != start);
+    for &(boundary, is_end) in &program.section_boundaries {
+        if let Some(section) = by_name.get_mut(&output_name(program.config, program.section_of(boundary).name)) {
+            section.atoms.sort_by_key(|&(id, _)| (id == boundary) == is_end);
         }
     }
     sections.extend(by_name.into_values());
@@ -136,6 +136,7 @@ fn usual_name<'data>(config: &Config, name: SectionName<'data>) -> SectionName<'
     let section: &[u8] = match (name.segment, name.section) {
         (b"__TEXT", b"__StaticInit" | b"__textcoal_nt") => b"__text",
         (b"__TEXT" | b"__DATA", b"__const_coal") => b"__const",
+        (b"__TEXT", b"__literal4" | b"__literal8" | b"__literal16") => b"__const",
         (b"__DATA", b"__datacoal_nt") => b"__data",
         (_, section) => section,
     };
@@ -153,6 +154,7 @@ fn output_flags(flags: u32) -> u32 {
     let kind = match flags & abi::SECTION_TYPE {
         abi::S_COALESCED | abi::S_NON_LAZY_SYMBOL_POINTERS | abi::S_LAZY_SYMBOL_POINTERS => abi::S_REGULAR,
         abi::S_SYMBOL_STUBS | abi::S_THREAD_LOCAL_VARIABLE_POINTERS => abi::S_REGULAR,
+        abi::S_4BYTE_LITERALS | abi::S_8BYTE_LITERALS | abi::S_16BYTE_LITERALS => abi::S_REGULAR,
         kind => kind,
     };
     kind | flags & (CODE | abi::S_ATTR_NO_DEAD_STRIP)

@@ -302,7 +302,7 @@ const GROUPS: &[(&str, &[Spec])] = &[
         option("-mllvm OPTION", "-threads=N is --thinlto-jobs=N, and -import-instr-limit=N limits the size of imported \
             functions (default 100). Other values that tune LLVM have no effect, and those that ask \
             for its remarks, statistics or code generation data are refused", llvm_option),
-        option("-object_path_lto OUTPUT", "Keep the objects compiled from bitcode in this folder",
+        option("-object_path_lto OUTPUT", "Keep the objects compiled from bitcode in this folder, or one module of full LTO in this file",
             |o, v| set(&mut o.lto_object_path, Some(v[0].clone().into()))),
         option("--lto-backend=<NAME>", "Choose what compiles bitcode: native, thinweld's own compiler (the default), or clang", lto_backend),
         option("--lto-verify", "Verify the IR after each pass, and check each register allocation",

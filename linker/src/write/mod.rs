@@ -80,7 +80,7 @@ pub fn build_image(program: &Program, indirections: &Indirections, layout: &Layo
     };
     put_header(&mut segments, &trailer);
     let salt = config.options.image.random_uuid.then(|| RandomState::new().hash_one(0).to_le_bytes());
-    trailer.uuid = signature::uuid([&segments, salt.as_ref().map_or(&linkedit, |salt| salt)]);
+    trailer.uuid = signature::uuid(signature.identifier, [&segments, salt.as_ref().map_or(&linkedit, |salt| salt)]);
     put_header(&mut segments, &trailer);
     let signature = if config.sign { signature.build([&segments, &linkedit]) } else { Vec::new() };
     Ok(vec![segments, linkedit, signature])

@@ -120,7 +120,7 @@ impl<'data> Image<'_, 'data> {
     fn import_entry(&self, id: SymbolId) -> SymbolEntry<'data> {
         let import = self.layout.dependencies.import(self.program, id);
         // The special ordinals are the same here as in binds, cut to a byte.
-        let ordinal = if self.program.config.options.flat_namespace { 0 } else { u16::from(import.ordinal as u8) << 8 };
+        let ordinal = u16::from(import.ordinal as u8) << 8;
         let weak_reference = if import.weak_reference { abi::N_WEAK_REF } else { 0 };
         let to_weak = if self.program.is_coalesced(id) { abi::N_REF_TO_WEAK } else { 0 };
         let description = ordinal | weak_reference | to_weak;
