@@ -48,5 +48,11 @@ REPLY_FILE=/dev/null fails 'the object is empty' broken "$local" --thinlto-remot
 # clang 16 cannot read an index in the version of clang 19, and exits with 0.
 CC=clang-19 small_program old/
 fails 'the object is empty' link old/{main,twice}.o -o out/program --lto-backend=clang --thinlto-remote-compiler=clang-16
+# The distributor interrupts the linker and itself, as Ctrl-C would.
+printf '#!/bin/sh\nkill -INT $PPID $$\n' > interrupter
+chmod +x interrupter
+status=0
+broken --thinlto-distributor=./interrupter || status=$?
+same $status 130
 cmp out/program expected
 same "$(ls -A out)" program

@@ -13,3 +13,12 @@ for pair in 22:clang++-22 19:clang++-22 16:clang++-22 22:thinweld-lto 19:thinwel
   grep dcba printed.txt
   grep 'missed=0 alive=0' printed.txt
 done
+
+# Classes are found through their sections, of which a summary-only file says little.
+for backend in clang++-22 thinweld-lto; do
+  clang++-22 "${TARGET[@]}" -flto=thin -fobjc-arc -O2 reverse.mm -c -Xclang -fthin-link-bitcode=reverse.indexing.o
+  link reverse.indexing.o --thinlto-index-only '--thinlto-object-suffix-replace=.indexing.o;.o'
+  $backend $target -c -x ir -O2 -fthinlto-index=reverse.o.thinlto.bc reverse.o -o native-reverse.o
+  link native-reverse.o -framework Foundation -lobjc -lc++
+  run a.out 2>&1 | grep dcba
+done
