@@ -120,12 +120,17 @@ impl Module<'_> {
             return [hash(&[name])].into_iter().collect();
         }
         let file: &[u8] = if self.source_name.is_empty() { b"<unknown>" } else { &self.source_name };
-        let separators = if version > AMBIGUOUS_GUID_VERSION { &b";"[..] } else { b";:" };
+        let separators = if Index::has_two_guids(version) { &b";:"[..] } else { b";" };
         separators.iter().map(|&separator| hash(&[file, &[separator], name])).collect()
     }
 }
 
 impl Index {
+    /// Whether a local has a second GUID in this version of the summary.
+    pub fn has_two_guids(version: u64) -> bool {
+        version <= AMBIGUOUS_GUID_VERSION
+    }
+
     pub fn write(&self) -> Vec<u8> {
         let mut writer = Writer::new();
         writer.block(block::MODULE, |writer| {

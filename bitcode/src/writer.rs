@@ -14,7 +14,9 @@ pub struct Writer {
 
 impl Writer {
     pub fn new() -> Self {
-        Writer { bytes: MAGIC.to_vec(), pending: 0, pending_count: 0 }
+        let mut bytes = Vec::with_capacity(16 << 10);
+        bytes.extend(MAGIC);
+        Writer { bytes, pending: 0, pending_count: 0 }
     }
 
     /// `width` is at most 32.
@@ -38,15 +40,28 @@ impl Writer {
         self.fixed(value, width);
     }
 
+    /// Like `variable` in chunks of six bits, which nearly all numbers are, but five chunks at a time.
+    #[inline]
+    fn field(&mut self, mut value: u64) {
+        const MORE: u64 = 0x2082_0820;
+        let spread = |value: u64| (0..5).fold(0, |bits, chunk| bits | (value & 31 << (5 * chunk)) << chunk);
+        while value >> 25 != 0 {
+            self.fixed(spread(value) | MORE, 30);
+            value >>= 25;
+        }
+        let before_last = (value | 1).ilog2() / 5 * 6;
+        self.fixed(spread(value) | MORE & ((1 << before_last) - 1), before_last as u8 + 6);
+    }
+
     fn align(&mut self) {
         self.fixed(0, (32 - self.pending_count) % 32);
     }
 
     pub fn record(&mut self, code: u64, fields: &[u64]) {
         self.fixed(3, CODE_WIDTH);
-        self.variable(code, 6);
-        self.variable(fields.len() as u64, 6);
-        fields.iter().for_each(|&field| self.variable(field, 6));
+        self.field(code);
+        self.field(fields.len() as u64);
+        fields.iter().for_each(|&field| self.field(field));
     }
 
     pub fn block<T>(&mut self, id: u64, contents: impl FnOnce(&mut Self) -> T) -> T {

@@ -48,12 +48,12 @@ pub fn make_indexes<Done: Send>(
 ) -> Result<Vec<Done>> {
     let program = thin_link::link(inputs, options)?;
     let _span = tracing::info_span!("write indexes").entered();
-    let is_exact = !inputs.iter().any(|input| input.file.module.is_stand_in());
+    let indexer = thin_link::Indexer::new(&program, paths, options);
     let make = |(position, input): (usize, &Input)| {
         let name = &input.file.name;
         let checks_types = input.file.module.checks_types().with_context(|| name.clone())?;
         ensure!(!checks_types, "{name}: control-flow integrity and virtual function elimination are not supported");
-        let (index, sources) = program.index(UnitId::from_u32(position as u32), paths, options, is_exact);
+        let (index, sources) = indexer.index(UnitId::from_u32(position as u32));
         let imports = sources.into_iter().map(|source| source.as_u32() as usize).collect();
         deliver(position, Shard { index: index.write(), imports })
     };

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use thinweld_tests::cache::{Fingerprint, cache, make, repository};
+use thinweld_tests::cache::{Fingerprint, cache, make};
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool};
 
@@ -72,16 +72,15 @@ fn compile(architecture: Architecture, number: usize) -> Result<PathBuf> {
 pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Result<()> {
     ensure!(options.modules >= 10, "the larger program needs at least 10 modules");
     let objects = (0..options.modules).into_par_iter().map(|number| compile(architecture, number));
-    let (objects, folder) = (objects.collect::<Result<Vec<_>>>()?, repository("target/index-bench"));
+    let (objects, scratch) = (objects.collect::<Result<Vec<_>>>()?, tempfile::tempdir_in(cache(""))?);
     println!("{:>8} {:>9} {:>9} {:>9} {:>9} {:>9}", "modules", "linker", "wall s", "CPU s", "peak MB", "imports");
     let mut ours = Vec::new();
     for count in [options.modules / 10, options.modules] {
         let (linkers, mut best, mut imports) = ([linker, &Linker::Lld], [[f64::MAX; 3]; 2], [0; 2]);
-        for side in (0..options.links.get()).flat_map(|_| [0, 1]) {
-            if folder.exists() {
-                fs::remove_dir_all(&folder)?;
-            }
-            fs::create_dir_all(&folder)?;
+        for (run, side) in (0..options.links.get()).flat_map(|_| [0, 1]).enumerate() {
+            // Nothing is deleted until the end: ext4 is slow to make files just after it has removed many.
+            let folder = scratch.path().join(format!("{count}-{run}"));
+            fs::create_dir(&folder)?;
             let list: String = objects[..count].iter().map(|object| format!("{}\n", object.display())).collect();
             fs::write(folder.join("objects"), list)?;
             let mut command = linkers[side].command(architecture);

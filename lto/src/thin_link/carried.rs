@@ -3,22 +3,23 @@
 //!
 //! A symbol is named by a global that stands for it, so an index changes only when something in its reach does.
 
-use super::{Location, Program, Record, UnitId, mentions};
+use super::{Location, Program, Record, UnitId};
 use crate::{Architecture, Options};
 use anyhow::{Context, Result, ensure};
 use hashbrown::HashSet;
+use rayon::prelude::*;
 use std::sync::LazyLock;
 use thinweld_bitcode::GlobalId;
 use thinweld_ir::{Attributes, SymbolId, runtime};
 use thinweld_passes::SymbolFacts;
 use twox_hash::XxHash3_64;
 
-/// Stands for any module that a back end does not read.
+/// Stands for any other module. Of a global symbol, a back end only asks whether its own module defines it.
 const ELSEWHERE: UnitId = UnitId(u32::MAX - 1);
 
 /// Differs between builds of thinweld that number things differently.
 static EDITION: LazyLock<u64> = LazyLock::new(|| {
-    let layout = (env!("CARGO_PKG_VERSION"), runtime::NAMES, Attributes::all(), flags(&mut Record::default()).len());
+    let layout = (env!("CARGO_PKG_VERSION"), runtime::NAMES, Attributes::all(), FLAG_COUNT);
     XxHash3_64::oneshot(format!("{layout:?}").as_bytes())
 });
 
@@ -67,8 +68,10 @@ impl Words<'_> {
     }
 }
 
+const FLAG_COUNT: usize = 13;
+
 /// Every field is named here, so that a new one cannot be forgotten.
-fn flags<'a>(record: &'a mut Record) -> [&'a mut bool; 13] {
+fn flags<'a>(record: &'a mut Record) -> [&'a mut bool; FLAG_COUNT] {
     let Record {
         is_visible_outside,
         is_final,
@@ -122,76 +125,121 @@ fn flags<'a>(record: &'a mut Record) -> [&'a mut bool; 13] {
     ]
 }
 
-/// How a word names a module: none, one that the back end does not read, or the index's first and those after it.
-const NO_MODULE: u64 = 0;
-const UNREAD_MODULE: u64 = 1;
-const FIRST_MODULE: u64 = 2;
+/// The bits of a packed record, above those of [`flags`].
+const IS_DEFINED: u64 = 1 << FLAG_COUNT;
+/// The global that names the symbol is the chosen definition.
+const IS_DEFINED_HERE: u64 = IS_DEFINED << 1;
+/// A word with the size and alignment follows.
+const HAS_SIZE: u64 = IS_DEFINED << 2;
+const ATTRIBUTES_SHIFT: usize = FLAG_COUNT + 3;
 
-/// The number of imports and the place of each, then a place and a record for each symbol.
-pub fn encode_decisions(program: &Program, id: UnitId, sources: &[UnitId], imports: &[Location]) -> Vec<u64> {
-    let place = |Location { unit, global }| match sources.binary_search(&unit) {
-        _ if unit == id => [FIRST_MODULE, global.as_u32().into()],
-        Ok(position) => [FIRST_MODULE + 1 + position as u64, global.as_u32().into()],
-        Err(_) => [UNREAD_MODULE, 0],
-    };
-    let mut words = vec![imports.len() as u64];
-    words.extend(imports.iter().flat_map(|&import| place(import)));
+/// The records of all symbols, each packed into its bits and its size word.
+pub struct Records {
+    packed: Vec<[u64; 2]>,
+    /// The compiler may bring in any library function, and what other modules declare about it counts.
+    library: Vec<SymbolId>,
+}
 
-    let own = program.units[id].symbols.keys().map(|global| Location { unit: id, global });
-    let brought_in = imports.iter().filter(|import| import.unit != id).flat_map(|&import| {
-        let mentioned = program.units[import.unit].summary(import.global).into_iter().flat_map(mentions);
-        [import].into_iter().chain(mentioned.map(move |global| Location { global, ..import }))
-    });
-    let named = own.chain(brought_in).map(|at| (place(at), program.units[at.unit].symbols[at.global]));
-    // The compiler may bring in any of these, and what other modules declare about them counts.
-    let library =
-        (0..runtime::NAMES.len() as u32).map(|number| ([NO_MODULE, number.into()], SymbolId::from_u32(number)));
-    let library = library.filter(|(_, symbol)| program.symbols[*symbol].is_mentioned);
-    let mut seen = HashSet::with_capacity(program.units[id].symbols.len() * 2);
-    for (name, symbol) in named.chain(library).filter(|(_, symbol)| seen.insert(*symbol)) {
-        let record = &program.symbols[symbol];
-        let mut copy = Record { copies: Default::default(), ..*record };
-        let bits = flags(&mut copy).into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(*flag));
-        words.extend(name.into_iter().chain(record.definition.map_or([NO_MODULE, 0], place)));
-        words.extend([
-            bits,
-            record.facts.attributes.bits().into(),
-            record.facts.size,
-            record.facts.alignment_log2.into(),
-        ]);
+impl Records {
+    pub fn of(program: &Program) -> Self {
+        let pack = |record: &Record| {
+            let (mut copy, facts) = (Record { copies: Default::default(), ..*record }, record.facts);
+            let size = facts.size.min(u64::MAX >> 8) << 8 | u64::from(facts.alignment_log2);
+            let bits = flags(&mut copy).into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(*flag))
+                | (u64::from(record.definition.is_some()) * IS_DEFINED)
+                // Only its own module can name a local.
+                | (u64::from(record.name.is_none()) * IS_DEFINED_HERE)
+                | (u64::from(size != 0) * HAS_SIZE)
+                | u64::from(facts.attributes.bits()) << ATTRIBUTES_SHIFT;
+            [bits, size]
+        };
+        let library = (0..runtime::NAMES.len() as u32).map(SymbolId::from_u32);
+        Records {
+            packed: program.symbols.values().as_slice().par_iter().with_min_len(4096).map(pack).collect(),
+            library: library.filter(|&symbol| program.symbols[symbol].is_mentioned).collect(),
+        }
     }
-    words
+}
+
+/// Each entry starts with a module's position in the index, times the number of kinds, plus its kind. A global follows.
+const RECORD: u64 = 0;
+const IMPORT: u64 = 1;
+/// A library function's number stands in place of the global.
+const LIBRARY_RECORD: u64 = 2;
+const KINDS: u64 = 3;
+
+/// The words for one module.
+pub struct Decisions<'a> {
+    records: &'a Records,
+    words: Vec<u64>,
+    seen: HashSet<SymbolId>,
+}
+
+impl<'a> Decisions<'a> {
+    pub fn new(records: &'a Records, program: &Program, id: UnitId) -> Self {
+        let unit = &program.units[id];
+        let expected = unit.symbols.len() + 4 * unit.imports.len();
+        let mut decisions =
+            Decisions { records, words: Vec::with_capacity(4 * expected), seen: HashSet::with_capacity(expected) };
+        for (global, &symbol) in unit.symbols.iter() {
+            if unit.module.globals[global].is_definition
+                && program.symbols[symbol].definition == Some(Location { unit: id, global })
+            {
+                decisions.add([RECORD, global.as_u32().into()], symbol, IS_DEFINED_HERE);
+            }
+        }
+        unit.symbols.iter().for_each(|(global, &symbol)| decisions.add([RECORD, global.as_u32().into()], symbol, 0));
+        decisions
+    }
+
+    fn add(&mut self, name: [u64; 2], symbol: SymbolId, more_bits: u64) {
+        if self.seen.insert(symbol) {
+            let [bits, size] = self.records.packed[symbol.as_u32() as usize];
+            self.words.extend([name[0], name[1], bits | more_bits]);
+            self.words.extend((size != 0).then_some(size));
+        }
+    }
+
+    pub fn add_import(&mut self, module: u32, import: (GlobalId, SymbolId), mentions: &[(GlobalId, SymbolId)]) {
+        let first = u64::from(module) * KINDS;
+        self.words.extend([first + IMPORT, import.0.as_u32().into()]);
+        for &(global, symbol) in [import].iter().chain(mentions) {
+            self.add([first + RECORD, global.as_u32().into()], symbol, 0);
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<u64> {
+        for &symbol in &self.records.library {
+            self.add([LIBRARY_RECORD, symbol.as_u32().into()], symbol, 0);
+        }
+        // So that a module without globals has some too.
+        self.words.push(0);
+        self.words
+    }
 }
 
 /// `program` has the index's modules, in its order.
 pub fn apply_decisions(program: &mut Program, decisions: &[u64]) -> Result<()> {
-    let locate = |program: &Program, [module, global]: [u64; 2]| {
-        let unit = UnitId(module.wrapping_sub(FIRST_MODULE) as u32);
-        let count = program.units.get(unit).map_or(0, |unit| unit.symbols.len());
-        ensure!(global < count as u64, "the index is damaged");
-        let global = GlobalId::from_u32(global as u32);
-        Ok((Location { unit, global }, program.units[unit].symbols[global]))
-    };
     let mut words = Words(decisions);
-    for _ in 0..words.take::<1>()?[0] {
-        let (location, symbol) = locate(program, words.take()?)?;
-        program.units[UnitId::FIRST].imports.insert(symbol, location);
-    }
-    while !words.0.is_empty() {
-        let symbol = match words.take()? {
-            [NO_MODULE, number] if number < runtime::NAMES.len() as u64 => SymbolId::from_u32(number as u32),
-            place => locate(program, place)?.1,
+    while words.0.len() > 1 {
+        let [first, number] = words.take()?;
+        let here = Location { unit: UnitId((first / KINDS) as u32), global: GlobalId::from_bits(number as u32) };
+        let symbol = match first {
+            LIBRARY_RECORD => (number < runtime::NAMES.len() as u64).then(|| SymbolId::from_u32(number as u32)),
+            _ => program.units.get(here.unit).and_then(|unit| unit.symbols.get(here.global)).copied(),
         };
-        let definition = match words.take()? {
-            [NO_MODULE, _] => None,
-            [UNREAD_MODULE, _] => Some(Location { unit: ELSEWHERE, global: GlobalId::from_u32(0) }),
-            place => Some(locate(program, place)?.0),
-        };
-        let ([bits, attributes, size, alignment_log2], record) = (words.take()?, &mut program.symbols[symbol]);
+        let symbol = symbol.context("the index is damaged")?;
+        if first % KINDS == IMPORT {
+            program.units[UnitId::FIRST].imports.insert(symbol, here);
+            continue;
+        }
+        let ([bits], record) = (words.take()?, &mut program.symbols[symbol]);
+        let [size] = if bits & HAS_SIZE != 0 { words.take()? } else { [0] };
         flags(record).into_iter().zip(0..).for_each(|(flag, bit)| *flag = bits >> bit & 1 != 0);
-        record.definition = definition;
-        record.facts.attributes = Attributes::from_bits_retain(attributes as _);
-        (record.facts.size, record.facts.alignment_log2) = (size, alignment_log2 as u8);
+        let place = if bits & IS_DEFINED_HERE != 0 { here } else { Location { unit: ELSEWHERE, ..here } };
+        record.definition = (bits & IS_DEFINED != 0).then_some(place);
+        record.facts.attributes = Attributes::from_bits_retain((bits >> ATTRIBUTES_SHIFT) as u32);
+        (record.facts.size, record.facts.alignment_log2) = (size >> 8, size as u8);
     }
     Ok(())
 }

@@ -2,9 +2,10 @@
 //!
 //! An import costs nothing until a pass asks for it, but all that it mentions must stay reachable from other modules.
 
-use super::{Location, Program, UnitId, mentions};
+use super::{Location, Program, Record, UnitId, mentions};
 use hashbrown::HashMap;
-use thinweld_bitcode::{GlobalKind, Hotness, Summary};
+use rayon::prelude::*;
+use thinweld_bitcode::{GlobalKind, Hotness};
 use thinweld_ir::{Attributes, SymbolId};
 
 /// The most instructions that a function called from the module's own code may have.
@@ -16,14 +17,60 @@ const MENTION_LIMIT: usize = 256;
 /// Enough for a table of strings.
 const CONSTANT_DEPTH: usize = 2;
 
+/// What choosing needs to know about a definition that could be imported. Every module asks about many, so they lie
+/// close together.
+#[derive(Clone, Copy)]
+struct Candidate {
+    location: Location,
+    kind: GlobalKind,
+    /// A function's instructions, or none if it must be inlined.
+    size: u32,
+}
+
+/// By symbol.
+pub struct Candidates(Vec<Option<Candidate>>);
+
+impl Candidates {
+    pub fn of(program: &Program) -> Self {
+        let records = program.symbols.values().as_slice();
+        Candidates(records.par_iter().with_min_len(4096).map(|record| candidate(program, record)).collect())
+    }
+}
+
+fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
+    let location = record.definition.filter(|_| record.is_reliable && record.is_live)?;
+    let (unit, kind) = (&program.units[location.unit], program.global(location).kind);
+    let summary = unit.summary(location.global).filter(|summary| !summary.cannot_be_imported)?;
+    let size = match kind {
+        GlobalKind::Function if record.facts.attributes.contains(Attributes::ALWAYS_INLINE) => 0,
+        GlobalKind::Function if !record.facts.attributes.contains(Attributes::NO_INLINE) => summary.instruction_count,
+        GlobalKind::Variable if record.is_read_only && summary.references.len() <= MENTION_LIMIT => 0,
+        _ => return None,
+    };
+    // Assembly or a runtime may know such a local by its name.
+    let cannot_be_renamed = |global| {
+        unit.module.globals[global].linkage.is_local() && {
+            let record = &program.symbols[unit.symbols[global]];
+            record.name.is_none() && record.is_pinned
+        }
+    };
+    (!mentions(summary).any(cannot_be_renamed)).then_some(Candidate { location, kind, size })
+}
+
 struct Chooser<'a> {
+    candidates: &'a Candidates,
     program: &'a Program<'a>,
     unit: UnitId,
     imports: HashMap<SymbolId, Location>,
 }
 
-pub fn choose(program: &Program, id: UnitId, options: &crate::Options) -> HashMap<SymbolId, Location> {
-    let (unit, mut chooser) = (&program.units[id], Chooser { program, unit: id, imports: HashMap::new() });
+pub fn choose(
+    program: &Program,
+    candidates: &Candidates,
+    id: UnitId,
+    options: &crate::Options,
+) -> HashMap<SymbolId, Location> {
+    let (unit, mut chooser) = (&program.units[id], Chooser { candidates, program, unit: id, imports: HashMap::new() });
     let mut own = Vec::new();
     for (global, &symbol) in unit.symbols.iter() {
         let (record, location) = (&program.symbols[symbol], Location { unit: id, global });
@@ -46,21 +93,12 @@ pub fn choose(program: &Program, id: UnitId, options: &crate::Options) -> HashMa
     chooser.imports
 }
 
-impl<'a> Chooser<'a> {
+impl Chooser<'_> {
     /// The definition of a symbol, if it is another module's and could be imported.
-    fn candidate(&self, symbol: SymbolId, kind: GlobalKind) -> Option<(Location, &'a Summary)> {
-        let record = &self.program.symbols[symbol];
-        let location = record.definition.filter(|location| location.unit != self.unit && record.is_reliable)?;
-        let unit = &self.program.units[location.unit];
-        let summary = unit.summary(location.global)?;
-        // Assembly or a runtime may know such a local by its name.
-        let cannot_be_renamed = |global| {
-            let record = &self.program.symbols[unit.symbols[global]];
-            record.name.is_none() && record.is_pinned
-        };
-        let has_own_copy = self.imports.get(&symbol).is_some_and(|source| source.unit == self.unit);
-        let is_eligible = self.program.global(location).kind == kind && !summary.cannot_be_imported && !has_own_copy;
-        (is_eligible && !mentions(summary).any(cannot_be_renamed)).then_some((location, summary))
+    fn candidate(&self, symbol: SymbolId, kind: GlobalKind) -> Option<Candidate> {
+        let has_own_copy = || self.imports.get(&symbol).is_some_and(|source| source.unit == self.unit);
+        let candidate = self.candidates.0[symbol.as_u32() as usize];
+        candidate.filter(|candidate| candidate.kind == kind && candidate.location.unit != self.unit && !has_own_copy())
     }
 
     /// Gives the module's own definitions and the imported functions.
@@ -78,17 +116,15 @@ impl<'a> Chooser<'a> {
                     Hotness::Critical => (100.0, 1.0),
                 };
                 let symbol = unit.symbols[callee];
-                let best = tried.entry(symbol).or_insert(-1.0);
-                if *best >= limit * factor {
+                let Some(Candidate { location, size, .. }) = self.candidate(symbol, GlobalKind::Function) else {
+                    continue;
+                };
+                if size as f32 > limit * factor {
                     continue;
                 }
-                *best = limit * factor;
-                let attributes = self.program.symbols[symbol].facts.attributes;
-                let Some((location, summary)) = self.candidate(symbol, GlobalKind::Function) else { continue };
-                let is_small = summary.instruction_count as f32 <= limit * factor;
-                if attributes.contains(Attributes::ALWAYS_INLINE)
-                    || is_small && !attributes.contains(Attributes::NO_INLINE)
-                {
+                let best = tried.entry(symbol).or_insert(-1.0);
+                if *best < limit * factor {
+                    *best = limit * factor;
                     if self.imports.insert(symbol, location).is_none() {
                         definitions.push(location);
                     }
@@ -105,10 +141,8 @@ impl<'a> Chooser<'a> {
                 let unit = &self.program.units[user.unit];
                 for &(global, _) in unit.summary(user.global).map_or(&[][..], |summary| &summary.references) {
                     let symbol = unit.symbols[global];
-                    if self.program.symbols[symbol].is_read_only
+                    if let Some(Candidate { location, .. }) = self.candidate(symbol, GlobalKind::Variable)
                         && !self.imports.contains_key(&symbol)
-                        && let Some((location, summary)) = self.candidate(symbol, GlobalKind::Variable)
-                        && summary.references.len() <= MENTION_LIMIT
                     {
                         self.imports.insert(symbol, location);
                         users.push(location);

@@ -10,6 +10,7 @@ mod unit;
 use crate::{Input, Options, schedule};
 use anyhow::{Context, Result};
 use cranelift_entity::{PrimaryMap, entity_impl};
+pub use export::Indexer;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 pub use restore::restore;
@@ -93,16 +94,20 @@ pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     program.mark_live();
     program.settle_facts()?;
     let units: Vec<UnitId> = program.units.keys().collect();
-    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, unit, options)).collect();
+    let candidates = imports::Candidates::of(&program);
+    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, &candidates, unit, options)).collect();
+    let mut is_imported = vec![false; program.symbols.len()];
     for (unit, imports) in units.into_iter().zip(imports) {
-        // Marking is idempotent, so the map's order does not matter.
-        for &source in imports.values().filter(|source| source.unit != unit) {
-            let source_unit = &program.units[source.unit];
-            for global in source_unit.summary(source.global).into_iter().flat_map(mentions) {
-                program.symbols[source_unit.symbols[global]].is_shared = true;
-            }
+        for (symbol, source) in &imports {
+            is_imported[symbol.as_u32() as usize] |= source.unit != unit;
         }
         program.units[unit].imports = imports;
+    }
+    for symbol in program.symbols.keys().filter(|symbol| is_imported[symbol.as_u32() as usize]) {
+        let Some(Location { unit, global }) = program.symbols[symbol].definition else { continue };
+        for mentioned in program.units[unit].summary(global).into_iter().flat_map(mentions) {
+            program.symbols[program.units[unit].symbols[mentioned]].is_shared = true;
+        }
     }
     Ok(program)
 }
