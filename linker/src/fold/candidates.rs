@@ -11,7 +11,8 @@ use thinweld_macho::{OrderedSet, abi};
 pub fn find(program: &Program, live: &LiveAtoms) -> OrderedSet<AtomId> {
     let mut is_allowed = Vec::new();
     let folding = program.config.options.folding;
-    if folding != Folding::None {
+    let has_hideable = || program.symbols.values().any(|symbol| symbol.is_weak && !symbol.is_exported);
+    if folding != Folding::None && (folding != Folding::Hideable || has_hideable()) {
         let verdicts: Vec<_> = program.units.par_iter().map(|unit| judge(program, live, unit)).collect();
         is_allowed = vec![folding != Folding::Hideable; program.atom_count()];
         verdicts.iter().flat_map(|verdict| &verdict.0).for_each(|id| is_allowed[id.0 as usize] = true);
