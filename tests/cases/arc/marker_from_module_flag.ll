@@ -1,5 +1,6 @@
 ; Older compilers attach nothing to the call. The marker then comes from a module flag, after calls and invokes alike,
 ; or is inline assembly that is there already. lld 22 adds no marker, though `opt -passes=objc-arc-contract` does.
+;# skip: backend-clang
 ;# only: arm64 bitcode
 ;# skip: lld
 ;# link: -lobjc

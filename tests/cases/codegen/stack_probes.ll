@@ -1,5 +1,6 @@
 ; Large and dynamic frames touch each page in turn, so they cannot step over the guard page of a stack.
 ; Only Apple's compiler calls a probe on arm64, so there LLVM cannot compile this.
+;# skip: backend-clang arm64
 ;# only[arm64]: thinweld bitcode
 ;# stdout: ran 4
 ;# stdout: stopped 4

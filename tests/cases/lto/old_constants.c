@@ -1,5 +1,7 @@
 // clang 16 keeps comparisons and choices among addresses as constants, and before clang 18 an `i128` was aligned to
 // eight bytes on x86-64.
+// On arm64, clang 16 and 22 lay the structure out differently.
+//# skip: clang-16 arm64
 //# link: -U _absent
 //# stdout: 0 1 7 3 8
 #include <stdio.h>

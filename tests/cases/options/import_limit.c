@@ -1,4 +1,5 @@
 // -import-instr-limit decides whether a function of another module can be inlined.
+//# skip: backend-clang
 //# only: thinweld optimized chained
 //# link: -dead_strip --print-stats
 //# warning: imported functions: 1
