@@ -6,6 +6,7 @@ mod diagnostics;
 mod distributed;
 mod driver;
 mod fold;
+mod frames;
 mod identity;
 mod indirections;
 mod initializers;
@@ -51,6 +52,7 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
 
     let mut live = strip::find_live_atoms(&program);
     fold::fold(&mut program, &mut live);
+    frames::add_missing(&mut program, storage, &mut live);
     let unwind = unwind::Plan::new(&program, &mut live)?;
     let indirections = indirections::scan(&program, &live, &unwind)?;
     let layout = layout::lay_out(&program, &live, &indirections, &unwind)?;

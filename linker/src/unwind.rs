@@ -15,7 +15,7 @@ pub struct Plan<'link> {
     pub personalities: Vec<(Referent, AtomId)>,
 }
 
-fn personality_of(unit: &Unit, entry: &UnwindEntry) -> Option<Referent> {
+pub fn personality_of(unit: &Unit, entry: &UnwindEntry) -> Option<Referent> {
     let (target, offset) = entry.personality?;
     Some(match unit.referent(target) {
         Referent::Local(Value::Atom(atom, start)) => Referent::Local(Value::Atom(atom, start.wrapping_add(offset))),
@@ -25,7 +25,9 @@ fn personality_of(unit: &Unit, entry: &UnwindEntry) -> Option<Referent> {
 
 /// The FDE refers to its CIE; the function already keeps everything else that the two refer to.
 pub fn keep_fde(unit: &Unit, fde: u32, live: &mut LiveAtoms) {
-    live[unit.atom_id(fde)] = true;
+    if std::mem::replace(&mut live[unit.atom_id(fde)], true) {
+        return;
+    }
     for relocation in unit.object.relocations_of(&unit.object.atoms[fde as usize]) {
         if let RelocationTarget::Atom(atom) = relocation.target {
             live[unit.atom_id(atom)] = true;
@@ -63,7 +65,7 @@ impl<'link> Plan<'link> {
             let Some(fde) = entry.fde else {
                 bail!(
                     "{} uses the personality {}, but compact unwind has room for {PERSONALITY_LIMIT} only; \
-                     compile it with -femit-dwarf-unwind=always",
+                     compile it with -fno-omit-frame-pointer",
                     program.describe(unit.atom_id(entry.function.atom), entry.function.offset),
                     program.show(personality)
                 );

@@ -1,9 +1,10 @@
 //! Relocations, stubs, thunks and optimisation hints of arm64.
 
-use super::{Architecture, MessageOperand, MessageStub, Properties, RawRelocation};
+use super::{Architecture, FrameLayout, MessageOperand, MessageStub, Properties, RawRelocation};
 use crate::abi;
 use crate::bytes::{read_signed, read_u32};
 use crate::object_file::{Hint, HintKind, Relocation, RelocationKind};
+use crate::unwind_info::MODE_MASK;
 use anyhow::{Result, bail, ensure};
 use object::LittleEndian;
 
@@ -104,6 +105,20 @@ impl Architecture for Arm64 {
         let is_offset = relocation.form == abi::ARM64_RELOC_PAGEOFF12 || is_slot_offset(relocation.form);
         relocation.put(!is_data && !is_offset, table);
         Ok(())
+    }
+
+    fn frame_layout(&self, encoding: u32) -> Option<FrameLayout> {
+        const FRAME_MODE: u32 = 0x0400_0000;
+        // The bit of each pair and its first register: x19 to x28, then d8 to d15.
+        const PAIRS: [(u32, u8); 9] =
+            [(0, 19), (1, 21), (2, 23), (3, 25), (4, 27), (8, 72), (9, 74), (10, 76), (11, 78)];
+        let pairs = PAIRS.into_iter().filter(|(bit, _)| encoding >> bit & 1 != 0);
+        (encoding & MODE_MASK == FRAME_MODE).then(|| FrameLayout {
+            frame_pointer: 29,
+            return_address: 30,
+            saved: pairs.flat_map(|(_, first)| [first, first + 1]).zip(3..).collect(),
+            slot_distance: (abi::ARM64_RELOC_POINTER_TO_GOT, 0),
+        })
     }
 
     fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub {

@@ -81,6 +81,16 @@ pub struct MessageStub {
     pub fields: Vec<(u32, RelocationKind, u8, MessageOperand)>,
 }
 
+/// Where a function with a frame pointer keeps its caller's registers, which have DWARF's numbers here.
+pub struct FrameLayout {
+    pub frame_pointer: u8,
+    pub return_address: u8,
+    /// Each other register, with its distance in words below the top of the frame.
+    pub saved: Vec<(u8, u32)>,
+    /// The form and addend of the relocation for the distance from a field to a GOT slot.
+    pub slot_distance: (u8, i64),
+}
+
 pub trait Architecture: Sync {
     fn properties(&self) -> &'static Properties;
 
@@ -95,6 +105,9 @@ pub trait Architecture: Sync {
     /// The reverse of reading, for a relocation that names a symbol or is a pointer. Stores the addend in `field` or
     /// in an entry of its own.
     fn write_relocation(&self, relocation: &RawRelocation, field: &mut [u8], table: &mut Vec<u8>) -> Result<()>;
+
+    /// Decodes a compact unwind encoding, if it is that of a function with a frame pointer.
+    fn frame_layout(&self, encoding: u32) -> Option<FrameLayout>;
 
     /// A small stub branches to `objc_msgSend`'s own stub; the others load its GOT slot.
     fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub;

@@ -1,9 +1,10 @@
 //! Relocations and stubs of x86-64.
 
-use super::{Architecture, MessageOperand, MessageStub, Properties, RawRelocation};
+use super::{Architecture, FrameLayout, MessageOperand, MessageStub, Properties, RawRelocation};
 use crate::abi;
 use crate::bytes::read_signed;
 use crate::object_file::{Relocation, RelocationKind};
+use crate::unwind_info::MODE_MASK;
 use anyhow::{Context, Result, bail};
 use object::LittleEndian;
 
@@ -70,6 +71,22 @@ impl Architecture for X86_64 {
         relocation.store(field, relocation.addend.wrapping_sub_unsigned(trailing_bytes(relocation.form)));
         relocation.put(!matches!(relocation.kind, RelocationKind::Pointer | RelocationKind::Subtrahend), table);
         Ok(())
+    }
+
+    fn frame_layout(&self, encoding: u32) -> Option<FrameLayout> {
+        const FRAME_MODE: u32 = 0x0100_0000;
+        // %rbx and %r12 to %r15, counted from 1.
+        const REGISTERS: [u8; 5] = [3, 12, 13, 14, 15];
+        let lowest = 2 + (encoding >> 16 & 0xff);
+        let saved = |slot: u32| {
+            Some((*REGISTERS.get((encoding >> (3 * slot) & 7).checked_sub(1)? as usize)?, lowest.checked_sub(slot)?))
+        };
+        (encoding & MODE_MASK == FRAME_MODE).then(|| FrameLayout {
+            frame_pointer: 6,
+            return_address: 16,
+            saved: (0..5).filter_map(saved).collect(),
+            slot_distance: (abi::X86_64_RELOC_GOT, 4),
+        })
     }
 
     fn message_stub(&self, loads_class: bool, is_small: bool) -> MessageStub {

@@ -1,10 +1,9 @@
-// The compact table has room for three personalities, so functions with a fourth use their FDEs.
+// The compact table has room for three personalities, so functions with a fourth use FDEs, their own or made ones.
 //# only: thinweld
 //# link: -lc++ framed.o
 //# stdout: 4
 //# link: -lc++ bare.o
-//# error[arm64]: compact unwind has room for 3 only
-//# stdout[x86_64]: 4
+//# stdout: 4
 #include <stdio.h>
 #include <unwind.h>
 static int seen;
@@ -34,6 +33,6 @@ extern "C" void catch_all(void (*function)()) {
 //--- framed.cpp native -femit-dwarf-unwind=always -femit-compact-unwind-non-canonical -fasynchronous-unwind-tables
 #include "levels.h"
 LEVEL(1, level2) LEVEL(2, level3) LEVEL(3, level4) LEVEL(4, fail)
-//--- bare.cpp native -Xclang -femit-compact-unwind-non-canonical
+//--- bare.cpp native -femit-dwarf-unwind=no-compact-unwind -Xclang -femit-compact-unwind-non-canonical
 #include "levels.h"
 LEVEL(1, level2) LEVEL(2, level3) LEVEL(3, level4) LEVEL(4, fail)
