@@ -145,7 +145,9 @@ impl Deployment {
     /// The kind of load command that records this, and its fields.
     pub fn command(self, cpu_type: u32) -> (u32, Vec<u32>) {
         let old = OLD_COMMANDS.iter().find(|old| old.1.on_processor(cpu_type) == self.platform);
-        match old.filter(|_| !self.platform.has(Feature::BuildVersionCommand, self.minimum)) {
+        // No Mac with arm64 is old enough to need the old command.
+        let is_new_mac = self.platform == Platform::MACOS && cpu_type == abi::CPU_TYPE_ARM64;
+        match old.filter(|_| !is_new_mac && !self.platform.has(Feature::BuildVersionCommand, self.minimum)) {
             Some(&(kind, _)) => (kind, vec![self.minimum.0, self.sdk.0]),
             None => self.build_version_command(),
         }
