@@ -114,6 +114,8 @@ pub struct Function {
     pub switches: Vec<Vec<u64>>,
     pub landing_pads: Vec<LandingPad>,
     pub assembly: Vec<Arc<InlineAssembly>>,
+    /// LLVM's names, without `llvm.` and the types.
+    pub intrinsics: Vec<Arc<str>>,
     /// An access's payload is an index into this plus one, or zero.
     pub alias_tags: Vec<AliasTag>,
     lists: Vec<Value>,
@@ -174,6 +176,7 @@ impl Function {
             switches: Vec::new(),
             landing_pads: Vec::new(),
             assembly: Vec::new(),
+            intrinsics: Vec::new(),
             alias_tags: Vec::new(),
             lists: Vec::new(),
             phi_blocks: Vec::new(),
@@ -250,6 +253,17 @@ impl Function {
     pub fn block_address(&mut self, function: SymbolId, label: u32) -> Value {
         let instruction = Instruction::new(Opcode::BlockAddress, Type::POINTER, &[]);
         self.intern(instruction.with_payload(0, function.as_u32()).with_payload(1, label))
+    }
+
+    /// The detail of an `Intrinsic` with this name.
+    pub fn intrinsic_detail(&mut self, name: &str) -> u16 {
+        let known = self.intrinsics.iter().position(|other| **other == *name);
+        self.intrinsics.extend(known.is_none().then(|| name.into()));
+        known.unwrap_or(self.intrinsics.len() - 1) as u16
+    }
+
+    pub fn intrinsic_name(&self, value: Value) -> &str {
+        &self.intrinsics[self[value].detail as usize]
     }
 
     /// Gives the callee that stands for the assembly.

@@ -137,6 +137,9 @@ named_enum! {
         /// `a * b + c`, rounded once or twice.
         MultiplyAdd "fmuladd",
         FusedMultiplyAdd "fma",
+        /// One processor's instruction that touches no memory. Detail: an index into `Function::intrinsics`. Operands
+        /// that it does not take are an undefined `i1`.
+        Intrinsic "intrinsic",
         /// Vector, element, index.
         InsertLane "insert",
         /// Two vectors, and a constant vector of `i32` lane numbers in which -1 means any.

@@ -274,6 +274,7 @@ fn has_right_types(function: &Function, value: Value) -> bool {
             let is_condition = first == Type::I1 || first == ty.with_element(Type::I1);
             is_condition && is_data(ty) && second == ty && third == ty
         }
+        Intrinsic => is_data(ty) && (function[value].detail as usize) < function.intrinsics.len(),
         ExtractLane => first.is_vector() && second.is_integer() && ty == first.element(),
         InsertLane => ty.is_vector() && first == ty && second == ty.element() && third.is_integer(),
         Shuffle => {

@@ -1,5 +1,6 @@
 //! What surrounds a link: queries, the thread pool and tracing.
 
+use crate::fallback::Substitutes;
 use crate::options::{self, Config, Options};
 use crate::{identity, input, reports};
 use anyhow::{Context, Result};
@@ -26,14 +27,19 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
             return Ok(());
         }
     }
-    let config = Config::new(options)?;
+    let mut config = Config::new(options)?;
     let _trace = config.options.time_trace.then(|| start_trace(&config.options)).transpose()?;
     // Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(config.options.threads.unwrap_or(0));
     pool.stack_size(8 << 20).use_current_thread().build_global()?;
-    let storage = input::Storage::default();
-    let result = tracing::info_span!("link").in_scope(|| crate::link(&config, &storage));
-    result.and(reports::describe_inputs(&config, &storage))
+    loop {
+        let storage = input::Storage::default();
+        let result = tracing::info_span!("link").in_scope(|| crate::link(&config, &storage));
+        match result {
+            Err(error) if error.is::<Substitutes>() => config.substitutes.0.extend(error.downcast::<Substitutes>()?.0),
+            _ => return result.and(reports::describe_inputs(&config, &storage)),
+        }
+    }
 }
 
 fn start_trace(options: &Options) -> Result<tracing_chrome::FlushGuard> {

@@ -5,6 +5,7 @@ mod debug_map;
 mod diagnostics;
 mod distributed;
 mod driver;
+mod fallback;
 mod fold;
 mod frames;
 mod identity;

@@ -1,10 +1,10 @@
 //! The linker's side of LTO: tells the compiler what resolution decided, and resolves again with its objects.
 
-use crate::distributed;
 use crate::input::{self, Contents, first_error};
 use crate::output_file;
 use crate::resolve::symbols::{Definition, FileId, Reference, Visibility};
 use crate::resolve::{Home, Resolver};
+use crate::{distributed, fallback};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,8 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     let output = match distributed.runs_jobs() {
         _ if distributed.index_only || inputs.is_empty() => return Ok(Statistics::default()),
         true => distributed::compile_elsewhere(&modules)?,
-        false => tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options))?,
+        false => (tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options)))
+            .map_err(|error| fallback::substitute(config, &inputs, error))?,
     };
     for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
         eprintln!("thinweld: note: {note}");

@@ -73,3 +73,15 @@ pub struct Statistics {
     pub imported_functions: u64,
     pub inlined_calls: u64,
 }
+
+/// The error for inputs that could not be compiled: their positions, each with a reason that names the file.
+#[derive(Debug)]
+pub struct Refused(pub Vec<(usize, String)>);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.iter().take(1).try_for_each(|(_, reason)| formatter.write_str(reason))
+    }
+}
+
+impl std::error::Error for Refused {}

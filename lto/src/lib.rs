@@ -36,6 +36,11 @@ pub struct BitcodeFile<'data> {
 }
 
 impl<'data> BitcodeFile<'data> {
+    /// The major version of the LLVM that wrote the file.
+    pub fn producer_version(&self) -> Option<u32> {
+        self.module.producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+    }
+
     pub fn parse(name: String, data: &'data [u8]) -> Result<Self> {
         let read = || {
             let module = Module::parse(data)?;
@@ -102,7 +107,7 @@ fn run(inputs: &[Input], options: &Options) -> Result<Output> {
     let program = thin_link::link(inputs, options)?;
     let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
     let mut output = Output::default();
-    for (object, statistics) in schedule::largest_first(units, |unit| {
+    for (object, statistics) in schedule::each_module(units, |unit| {
         backend::compile(&program, unit, target, options).with_context(|| program.units[unit].name.to_owned())
     })? {
         output.objects.push(object);

@@ -1,5 +1,6 @@
 //! The orders in which work is handed to the thread pool. No result depends on when a job runs.
 
+use crate::Refused;
 use anyhow::Result;
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -15,6 +16,21 @@ pub fn largest_first<Job: Send, Done: Send>(
     let mut results: Vec<_> = jobs.into_iter().par_bridge().map(|(index, (_, job))| (index, run(job))).collect();
     results.sort_unstable_by_key(|result| result.0);
     results.into_iter().map(|result| result.1).collect()
+}
+
+/// Like `largest_first`, for one job per input of the link. The error lists every input that failed.
+pub fn each_module<Job: Send, Done: Send>(
+    jobs: impl Iterator<Item = (usize, Job)>,
+    run: impl Fn(Job) -> Result<Done> + Sync,
+) -> Result<Vec<Done>> {
+    let (mut done, mut refused) = (Vec::new(), Vec::new());
+    for (index, result) in largest_first(jobs, |job| Ok(run(job)))?.into_iter().enumerate() {
+        match result {
+            Ok(value) => done.push(value),
+            Err(error) => refused.push((index, format!("{error:#}"))),
+        }
+    }
+    if refused.is_empty() { Ok(done) } else { Err(Refused(refused).into()) }
 }
 
 /// Calls between functions, which are numbered from zero.

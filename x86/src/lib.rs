@@ -19,14 +19,16 @@ use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
-    let [bmi, bmi2, lzcnt, popcnt] = ["bmi", "bmi2", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
-    thinweld_codegen::compile::<_, 16>(function, &Features { bmi, bmi2, lzcnt, popcnt }, environment, settings)
+    let [bmi, bmi2, fma, lzcnt, popcnt] =
+        ["bmi", "bmi2", "fma", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
+    thinweld_codegen::compile::<_, 16>(function, &Features { bmi, bmi2, fma, lzcnt, popcnt }, environment, settings)
 }
 
 #[derive(Clone, Copy)]
 struct Features {
     bmi: bool,
     bmi2: bool,
+    fma: bool,
     lzcnt: bool,
     popcnt: bool,
 }

@@ -229,6 +229,8 @@ pub enum Form {
     InOpcode,
     /// Result, second register, source.
     Vex,
+    /// Result, the input that it replaces, second register, source.
+    VexTied,
     /// Like `Commutative`, or `InPlace` with an immediate, but `lea` may do it and the flags are lost.
     Add,
     /// Result; both fields name it.

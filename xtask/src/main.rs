@@ -7,6 +7,7 @@ mod demo;
 mod differential;
 mod distributed;
 mod index_bench;
+mod intrinsics;
 mod packages;
 mod programs;
 mod real;
@@ -72,6 +73,8 @@ enum Task {
     Signatures(differential::Options),
     /// Compare random functions in LLVM IR with native builds
     Operations(differential::Options),
+    /// Call the intrinsics of clang's headers, and compare with lld
+    Intrinsics(intrinsics::Options),
 }
 
 fn cargo() -> Command {
@@ -122,6 +125,7 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         real::run(architecture, linker, &real::Options::default())?;
         distributed::run(architecture, linker, &distributed::Options::default())?;
         csmith::run(architecture, linker, &csmith::Options::quick())?;
+        intrinsics::run(architecture, linker, &intrinsics::Options::quick())?;
         for suite in [&signatures::SUITE, &operations::SUITE] {
             differential::run(suite, architecture, linker, &differential::Options::quick())?;
         }
@@ -160,6 +164,7 @@ fn run(options: &Options) -> Result<()> {
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
         Task::Csmith(csmith) => csmith::run(architecture, &release_linker()?, csmith),
         Task::Signatures(seeds) => differential::run(&signatures::SUITE, architecture, &development_linker()?, seeds),
+        Task::Intrinsics(intrinsics) => intrinsics::run(architecture, &development_linker()?, intrinsics),
         Task::Operations(seeds) => differential::run(&operations::SUITE, architecture, &development_linker()?, seeds),
     }
 }

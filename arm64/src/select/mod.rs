@@ -4,6 +4,7 @@ mod call;
 mod condition;
 mod float;
 mod integer;
+mod intrinsics;
 mod memory;
 mod vector;
 
@@ -34,8 +35,10 @@ pub fn supports(function: &Function, value: Value) -> bool {
     let has_constant = |index: usize| function.as_constant(operands[index]).is_some();
     match opcode {
         Phi | Freeze => true,
+        Bitcast if ty.bits() == 16 => ty.is_word() != input.is_word(),
         _ if types.any(|ty| ty.is_float() && !matches!(ty, Type::F32 | Type::F64)) => false,
         Load | Store | CompareExchange | Project | Select => true,
+        Intrinsic => intrinsics::supports(function, value),
         _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
         Add | Subtract | Multiply | ShiftLeft | Compare => input != Type::I1,
         ShiftRightLogical | ShiftRightArithmetic => ty.bits() >= 32 || ty != Type::I1 && has_constant(1),
@@ -99,6 +102,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             }
             Freeze | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
+            Intrinsic => self.intrinsic(value),
             Select => self.choose(value),
             WithOverflow => self.overflow(value),
             opcode => match [instruction.ty, self.function[first].ty] {

@@ -16,12 +16,12 @@ const LOOK_UP: u32 = 0x4e00_0000;
 /// On a look-up: bytes whose index is out of range stay as they are.
 const KEEP_OTHERS: u32 = 1 << 12;
 
-fn lane_size(ty: Type) -> u32 {
+pub fn lane_size(ty: Type) -> u32 {
     ty.element().bytes().ilog2() << 22
 }
 
 /// The field that names a lane and its size.
-fn lane_field(element: Type, lane: u32) -> u32 {
+pub fn lane_field(element: Type, lane: u32) -> u32 {
     ((2 * lane + 1) * element.bytes()) << 16
 }
 

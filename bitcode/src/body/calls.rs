@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use super::arithmetic::float_flags;
-use super::intrinsics::Intrinsic;
+use super::intrinsics::{Intrinsic, stem};
 use super::values::{Operand, ValueType};
 use crate::attributes::Prototype;
 use crate::bitstream::Fields;
@@ -125,10 +125,16 @@ impl Decoder<'_> {
             let value = self.emit(instruction);
             return self.define_results(call, value);
         };
-        let name = || format!("`{}`", self.module.globals[global].name.escape_ascii());
+
         let module = self.module;
         match intrinsic {
-            Intrinsic::Unknown => return Err(unsupported(format_args!("the intrinsic {}", name()))),
+            Intrinsic::Unknown | Intrinsic::Target => {
+                let refusal =
+                    || unsupported(format_args!("the intrinsic `{}`", module.globals[global].name.escape_ascii()));
+                let stem = stem(&module.globals[global]).filter(|_| matches!(intrinsic, Intrinsic::Target));
+                let value = self.pure_target_intrinsic(stem.ok_or_else(refusal)?, call)?.ok_or_else(refusal)?;
+                return self.define_result(call, &[value]);
+            }
             // Its bundles are hints.
             Intrinsic::Assume => self.bundles.clear(),
             _ => drop(self.attached_call()?),

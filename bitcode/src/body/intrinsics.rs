@@ -39,6 +39,8 @@ pub enum Intrinsic {
     Arc(SymbolId),
     Expansion(Expansion),
     Neon(Neon),
+    /// Of one processor. The code generator says whether it knows it.
+    Target,
     Unknown,
 }
 
@@ -69,14 +71,20 @@ fn is_type_suffix(piece: &str) -> bool {
     rest.is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
+/// An intrinsic's name without `llvm.` and the types.
+pub fn stem<'data>(global: &Global<'data>) -> Option<&'data str> {
+    let mut name = str::from_utf8(global.name.strip_prefix(b"llvm.")?).unwrap_or_default();
+    while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, last)| is_type_suffix(last)) {
+        name = stem;
+    }
+    Some(name)
+}
+
 impl Intrinsic {
     pub fn of(global: &Global) -> Option<Intrinsic> {
-        let name = global.name.strip_prefix(b"llvm.").filter(|_| global.kind == GlobalKind::Function)?;
-        let mut name = str::from_utf8(name).unwrap_or_default();
-        while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, last)| is_type_suffix(last)) {
-            name = stem;
-        }
-        Some(Intrinsic::named(name).unwrap_or(Intrinsic::Unknown))
+        let name = stem(global).filter(|_| global.kind == GlobalKind::Function)?;
+        let is_of_processor = name.starts_with("x86.") || name.starts_with("aarch64.");
+        Some(Intrinsic::named(name).unwrap_or(if is_of_processor { Intrinsic::Target } else { Intrinsic::Unknown }))
     }
 
     pub fn runtime_symbol(self) -> Option<SymbolId> {
@@ -135,6 +143,8 @@ impl Intrinsic {
             | "var.annotation"
             | "fake.use"
             | "pseudoprobe"
+            | "x86.avx.vzeroupper"
+            | "x86.avx.vzeroall"
             | "dbg.declare"
             | "dbg.value"
             | "dbg.assign"
@@ -280,10 +290,27 @@ impl Decoder<'_> {
                 return self.neon(operation, &arguments, ty);
             }
             Intrinsic::Expansion(expansion) => return self.expand(expansion, call, ty),
-            Intrinsic::Arc(_) | Intrinsic::Unknown => return Ok(Parts::new()),
+            Intrinsic::Arc(_) | Intrinsic::Target | Intrinsic::Unknown => return Ok(Parts::new()),
         };
         let value: Value = self.emit(instruction);
         Ok(smallvec![value])
+    }
+
+    /// Only a function of up to three registers can be an instruction of the IR.
+    pub(super) fn pure_target_intrinsic(&mut self, name: &str, call: &Call) -> Result<Option<Value>> {
+        let (&[ty], count @ 1..=3) = (&self.leaf_types(self.value_type(call.result))?[..], call.arguments.len()) else {
+            return Ok(None);
+        };
+        let arguments = self.arguments(call, count)?;
+        let takes_address = arguments.iter().any(|&argument| self.function[argument].ty == Type::POINTER);
+        Ok((!takes_address).then(|| self.target_intrinsic(name, ty, &arguments)))
+    }
+
+    pub(super) fn target_intrinsic(&mut self, name: &str, ty: Type, arguments: &[Value]) -> Value {
+        let mut operands = [self.function.undefined(Type::I1); 3];
+        operands[..arguments.len()].copy_from_slice(arguments);
+        let detail = self.function.intrinsic_detail(name);
+        self.emit(Instruction::new(Opcode::Intrinsic, ty, &operands).with_detail(detail))
     }
 
     fn immediate_is_set(&self, call: &Call) -> bool {

@@ -1,73 +1,146 @@
-//! NEON intrinsics that common code uses, in terms of portable instructions.
+//! NEON intrinsics that touch memory or take several registers, in terms of portable instructions.
 
 use super::Decoder;
 use super::values::Parts;
 use crate::{OrDamaged, damaged};
 use anyhow::Result;
 use smallvec::smallvec;
-use thinweld_ir::{Opcode, Type, Value, integer};
+use thinweld_ir::{Opcode, Predicate, Type, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrangement {
+    /// One vector after the other.
+    Whole,
+    /// The lanes of the vectors alternate.
+    Interleaved,
+    /// One lane of each, which the last number names.
+    Lane,
+    /// One element for each, repeated in all its lanes.
+    Repeated,
+}
 
 #[derive(Clone, Copy)]
 pub enum Neon {
-    Lanewise(Opcode),
-    /// Loads this many vectors whose lanes alternate in memory.
-    LoadInterleaved(u32),
-    /// Shifts the second operand, and takes the bits that this leaves empty from the first.
-    ShiftAndInsert(Opcode),
+    Load(Arrangement, u32),
+    Store(Arrangement),
+    /// In a table of several registers. With `keeps`, an index beyond it leaves the byte of the first operand.
+    LookUp {
+        keeps: bool,
+    },
 }
 
 impl Neon {
     pub fn named(name: &str) -> Option<Neon> {
-        Some(match name.strip_prefix("aarch64.neon.")? {
-            name @ ("smin" | "smax" | "umin" | "umax" | "abs") => Neon::Lanewise(Opcode::from_name(name)?),
-            "sqadd" => Neon::Lanewise(Opcode::AddSaturatingSigned),
-            "uqadd" => Neon::Lanewise(Opcode::AddSaturatingUnsigned),
-            "sqsub" => Neon::Lanewise(Opcode::SubtractSaturatingSigned),
-            "uqsub" => Neon::Lanewise(Opcode::SubtractSaturatingUnsigned),
-            "ld2" => Neon::LoadInterleaved(2),
-            "ld4" => Neon::LoadInterleaved(4),
-            "vsli" => Neon::ShiftAndInsert(Opcode::ShiftLeft),
-            "vsri" => Neon::ShiftAndInsert(Opcode::ShiftRightLogical),
+        let name = name.strip_prefix("aarch64.neon.")?;
+        let (stem, suffix) = name.split_once(['2', '3', '4'])?;
+        let count = name[stem.len()..][..1].parse().ok()?;
+        let arrangement = match (stem.get(2..)?, suffix) {
+            ("l" | "x", "") if stem.starts_with("tb") => return Some(Neon::LookUp { keeps: stem == "tbx" }),
+            ("1x", "") => Arrangement::Whole,
+            ("", "") => Arrangement::Interleaved,
+            ("", "lane") => Arrangement::Lane,
+            ("", "r") => Arrangement::Repeated,
             _ => return None,
-        })
+        };
+        [("ld", Neon::Load(arrangement, count)), ("st", Neon::Store(arrangement))]
+            .into_iter()
+            .find(|entry| stem.starts_with(entry.0))
+            .map(|entry| entry.1)
     }
 }
 
 impl Decoder<'_> {
     /// `ty` is the type of each result.
     pub(super) fn neon(&mut self, operation: Neon, arguments: &[Value], ty: Type) -> Result<Parts> {
-        ((8..=64).contains(&ty.element_bits()) && ty.bits() <= 128).or_damaged("the result is wrong")?;
-        Ok(match (operation, arguments) {
-            (Neon::Lanewise(opcode), _) if opcode.operand_count() == Some(arguments.len()) => {
-                smallvec![self.operation(opcode, ty, arguments)]
+        let (&last, leading) = arguments.split_last().or_damaged("an argument is missing")?;
+        let ty = if ty == Type::VOID { self.function[arguments[0]].ty } else { ty };
+        (ty.is_vector() && ty.element_bits() >= 8 && ty.bits() <= 128).or_damaged("the type is wrong")?;
+        let (lanes, element) = (ty.lanes(), ty.element());
+        let load = |this: &mut Self, ty: Type, index: u32| {
+            let address = this.offset_address(last, index * ty.bytes());
+            this.operation(Opcode::Load, ty, &[address])
+        };
+        let stored: Parts = match (operation, leading) {
+            (Neon::LookUp { keeps }, [first, rest @ ..]) => {
+                return Ok(smallvec![self.look_up(keeps.then_some(*first), if keeps { rest } else { leading }, last)]);
             }
-            (Neon::LoadInterleaved(count), &[pointer]) => {
-                let load = |index: u32| {
-                    let offset = self.function.constant(Type::I64, (index * ty.bytes()).into());
-                    let address = self.operation(Opcode::PointerAdd, Type::POINTER, &[pointer, offset]);
-                    self.operation(Opcode::Load, ty, &[address])
+            (Neon::Load(Arrangement::Lane, _), [vectors @ .., lane]) => {
+                let insert = |(&vector, index): (&Value, u32)| {
+                    let loaded = load(self, element, index);
+                    self.operation(Opcode::InsertLane, ty, &[vector, loaded, *lane])
                 };
-                let mut vectors: Parts = (0..count).map(load).collect();
+                return Ok(vectors.iter().zip(0..).map(insert).collect());
+            }
+            (Neon::Load(Arrangement::Repeated, count), []) => {
+                let repeat = |index: u32| {
+                    let operands =
+                        [self.function.undefined(ty), load(self, element, index), self.function.constant(Type::I32, 0)];
+                    let first = self.operation(Opcode::InsertLane, ty, &operands);
+                    self.shuffle(ty, [first; 2], |_| 0)
+                };
+                return Ok((0..count).map(repeat).collect());
+            }
+            (Neon::Load(arrangement, count), []) => {
+                let mut vectors: Parts = (0..count).map(|index| load(self, ty, index)).collect();
+                if arrangement == Arrangement::Interleaved && count == 3 {
+                    return Ok((0..3).map(|index| self.pick_lanes(&vectors, |lane| lane * 3 + index)).collect());
+                }
                 // Each round takes the even lanes of the whole and then the odd ones.
-                for _ in 0..count.ilog2() {
+                for _ in (0..count.ilog2()).filter(|_| arrangement == Arrangement::Interleaved) {
                     let halves = (0..2).flat_map(|odd| vectors.chunks(2).map(move |pair| (odd, [pair[0], pair[1]])));
                     vectors = halves.map(|(odd, pair)| self.shuffle(ty, pair, |lane| 2 * lane + odd)).collect();
                 }
-                vectors
+                return Ok(vectors);
             }
-            (Neon::ShiftAndInsert(opcode), &[kept, shifted, amount]) => {
-                let (amount, bits) =
-                    (self.function.as_constant(amount).or_damaged("an argument is not constant")?, ty.element_bits());
-                if amount >= bits.into() {
-                    return Ok(smallvec![kept]);
-                }
-                let filled =
-                    if opcode == Opcode::ShiftLeft { u64::MAX << amount } else { integer::mask(bits) >> amount };
-                let parts =
-                    [self.with_constant(Opcode::And, kept, !filled), self.with_constant(opcode, shifted, amount)];
-                smallvec![self.operation(Opcode::Or, ty, &parts)]
+            (Neon::Store(Arrangement::Whole), vectors) => vectors.into(),
+            (Neon::Store(Arrangement::Lane), [vectors @ .., lane]) => {
+                vectors.iter().map(|&vector| self.operation(Opcode::ExtractLane, element, &[vector, *lane])).collect()
+            }
+            (Neon::Store(_), vectors) => {
+                let count = vectors.len() as u32;
+                let source = |position: u32| position % count * lanes + position / count;
+                (0..count).map(|index| self.pick_lanes(vectors, |lane| source(index * lanes + lane))).collect()
             }
             _ => return Err(damaged("the arguments are wrong")),
-        })
+        };
+        for (value, index) in stored.into_iter().zip(0..) {
+            let address = self.offset_address(last, index * self.function[value].ty.bytes());
+            self.operation(Opcode::Store, Type::VOID, &[address, value]);
+        }
+        Ok(Parts::new())
+    }
+
+    fn offset_address(&mut self, pointer: Value, offset: u32) -> Value {
+        let offset = self.function.constant(Type::I64, offset.into());
+        self.operation(Opcode::PointerAdd, Type::POINTER, &[pointer, offset])
+    }
+
+    /// `source` numbers the lanes of all the vectors through.
+    fn pick_lanes(&mut self, vectors: &[Value], source: impl Fn(u32) -> u32) -> Value {
+        let (ty, mut whole) = (self.function[vectors[0]].ty, vectors[0]);
+        for (&next, step) in vectors[1..].iter().zip(1..) {
+            whole =
+                self.shuffle(ty, [whole, next], |lane| match (source(lane) / ty.lanes(), source(lane) % ty.lanes()) {
+                    (0, place) if step == 1 => place,
+                    (vector, place) if vector == step => ty.lanes() + place,
+                    _ => lane,
+                });
+        }
+        whole
+    }
+
+    /// A look-up in one register gives zero beyond it, so those of all registers can be joined.
+    fn look_up(&mut self, kept: Option<Value>, tables: &[Value], indices: Value) -> Value {
+        let ty = self.function[indices].ty;
+        let mut whole = self.function.splat(ty, 0);
+        for (&table, position) in tables.iter().zip(0..) {
+            let own = self.with_constant(Opcode::Subtract, indices, 16 * position);
+            let found = self.target_intrinsic("aarch64.neon.tbl1", ty, &[table, own]);
+            whole = if position == 0 { found } else { self.operation(Opcode::Or, ty, &[whole, found]) };
+        }
+        let Some(kept) = kept else { return whole };
+        let limit = self.function.splat(ty, 16 * tables.len() as u64);
+        let is_within = self.compare(Predicate::UnsignedLess, indices, limit);
+        self.operation(Opcode::Select, ty, &[is_within, whole, kept])
     }
 }

@@ -1,5 +1,6 @@
 //! Parameters, arguments and results of illegal types, which cross a call in the pieces that clang's code expects.
 
+use super::long_vectors::{half_of, is_halved};
 use super::short_vectors::padded_type;
 use super::{Legalizer, Parts, is_legal, shape};
 use std::sync::Arc;
@@ -77,6 +78,8 @@ impl Legalizer<'_> {
             pieces.extend(self.limbs(whole));
         } else if travels_by_lane(ty) {
             self.lanes(value).into_iter().for_each(|lane| self.take_apart(lane, flags, pieces));
+        } else if is_halved(ty) {
+            self.halves(value).into_iter().for_each(|half| self.take_apart(half, flags, pieces));
         } else if let Some(whole) = self.pad(value) {
             pieces.push(whole);
         } else {
@@ -90,6 +93,10 @@ impl Legalizer<'_> {
         if travels_by_lane(ty) {
             let lanes: Parts = (0..ty.lanes()).map(|_| self.put_together(ty.element(), pieces)).collect();
             return self.build_vector(ty, &lanes);
+        }
+        if is_halved(ty) {
+            let halves = [(); 2].map(|()| self.put_together(half_of(ty), pieces));
+            return self.join(ty, halves);
         }
         let own: Parts = pieces.take(carriers(ty).1).collect();
         if is_legal(ty) {

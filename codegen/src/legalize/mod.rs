@@ -1,20 +1,24 @@
 //! Rewrites every instruction into ones that the target supports, on types that fit its registers.
 //!
 //! One pass in reverse postorder. Whatever a rule emits is itself lowered at once, so rules may use any operation on
-//! any type as long as they lead downwards. A value of an illegal type lives on as *parts*: the lanes of a vector, or
+//! any type as long as they lead downwards. A value of an illegal type lives on as *parts*: the lanes or halves of a vector, or
 //! the 64-bit limbs of an integer, lowest first and zero above the type's width.
 
 mod boundaries;
 mod builder;
 mod division;
 mod expand;
+mod half_floats;
 mod integers;
+mod long_vectors;
 mod memory;
 mod short_vectors;
 mod vectors;
 
 use anyhow::{Result, bail};
+use half_floats::is_half;
 use hashbrown::HashMap;
+use long_vectors::{half_of, is_halved};
 use smallvec::SmallVec;
 use thinweld_ir::analysis::FlowGraph;
 use thinweld_ir::{Block, Function, Instruction, Opcode, Type, TypeKind, Value};
@@ -30,6 +34,8 @@ struct Legalizer<'a> {
     parts: HashMap<Value, Parts>,
     /// For a vector of `i1` that a comparison made: a register whose lanes are all ones or all zeros.
     masks: HashMap<Value, Value>,
+    /// For a vector of `i1` that a comparison of long vectors made.
+    halved_masks: HashMap<Value, [Value; 2]>,
     /// For a short vector: a register whose low lanes it is.
     padded: HashMap<Value, Value>,
     /// Phis of illegal types, whose parts get their inputs last.
@@ -54,6 +60,7 @@ fn is_legal(ty: Type) -> bool {
 /// The type and number of an illegal type's parts.
 fn shape(ty: Type) -> (Type, usize) {
     match ty.bits() {
+        _ if is_halved(ty) => (half_of(ty), 2),
         _ if ty.is_vector() => (ty.element(), ty.lanes() as usize),
         ..=32 => (Type::I32, 1),
         bits => (Type::I64, bits.div_ceil(64) as usize),
@@ -68,6 +75,7 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
         code: Vec::new(),
         parts: HashMap::new(),
         masks: HashMap::new(),
+        halved_masks: HashMap::new(),
         padded: HashMap::new(),
         split_phis: Vec::new(),
         pending_results: HashMap::new(),
@@ -114,6 +122,8 @@ impl Legalizer<'_> {
             _ => {
                 let result = if types().any(Type::is_vector) {
                     self.lower_vector(value)
+                } else if types().any(is_half) {
+                    self.lower_half(value)
                 } else if has_legal_types {
                     self.expand(value)
                 } else {
@@ -133,12 +143,12 @@ impl Legalizer<'_> {
         let instruction = self.function[value];
         let types: Vec<String> =
             self.function.operands(value).iter().map(|&operand| self.ty(operand).to_string()).collect();
-        self.failure.get_or_insert(format!(
-            "`{}` from ({}) to {}",
-            instruction.opcode.name(),
-            types.join(", "),
-            instruction.ty
-        ));
+        let name = if instruction.opcode == Opcode::Intrinsic {
+            self.function.intrinsic_name(value)
+        } else {
+            instruction.opcode.name()
+        };
+        self.failure.get_or_insert(format!("`{name}` from ({}) to {}", types.join(", "), instruction.ty));
         let undefined = self.function.undefined(instruction.ty);
         self.function.replace(value, undefined);
     }
@@ -162,7 +172,8 @@ impl Legalizer<'_> {
         if let Some(parts) = self.parts.get(&value) {
             return parts.clone();
         }
-        if self.masks.contains_key(&value) || self.padded.contains_key(&value) {
+        if self.masks.contains_key(&value) || self.halved_masks.contains_key(&value) || self.padded.contains_key(&value)
+        {
             return self.lanes(value);
         }
         let (ty, count) = shape(self.ty(value));

@@ -1,8 +1,9 @@
 //! A vector of 32 or 64 bits stays in the low lanes of a vector register for as long as its operations allow.
 
 use super::{Legalizer, is_legal};
+use crate::selection::{SHORT_INPUT, SHORT_RESULT};
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Instruction, Ordering, Type, Value};
+use thinweld_ir::{Flags, Instruction, Ordering, Type, Value};
 
 /// The legal type with the same element.
 pub fn padded_type(ty: Type) -> Option<Type> {
@@ -27,6 +28,15 @@ impl Legalizer<'_> {
         }
     }
 
+    /// Like `pad`, and also for a vector that is kept as lanes.
+    fn gather(&mut self, value: Value) -> Option<Value> {
+        let whole = padded_type(self.ty(value)).filter(|_| self.ty(value).bits() == 64)?;
+        self.pad(value).or_else(|| {
+            let lanes = self.lanes(value);
+            Some(self.build_vector(whole, &lanes))
+        })
+    }
+
     fn short_from_bits(&mut self, bits: Value, ty: Type) -> Option<Value> {
         let (whole, integer) = (padded_type(ty)?, Type::integer(ty.bits()));
         let bits = self.cast(Bitcast, bits, integer);
@@ -41,7 +51,7 @@ impl Legalizer<'_> {
         Some(self.lane(words, 0))
     }
 
-    fn shuffle(&mut self, first: Value, second: Value, source: impl Fn(u32) -> u32) -> Value {
+    pub(super) fn shuffle(&mut self, first: Value, second: Value, source: impl Fn(u32) -> u32) -> Value {
         let ty = self.ty(first);
         let lanes: Vec<u8> = (0..ty.lanes()).flat_map(|lane| source(lane).to_le_bytes()).collect();
         let lanes = self.function.constant_from_bytes(ty.with_element(Type::I32), &lanes);
@@ -81,6 +91,17 @@ impl Legalizer<'_> {
                     doubled,
                     input.element_bits().into(),
                 ))
+            }
+            Intrinsic => {
+                let mut widened =
+                    Instruction { ty: padded_type(ty).unwrap_or(ty), flags: Flags::empty(), ..instruction };
+                widened.flags.set(SHORT_RESULT, widened.ty != ty);
+                widened.flags.set(SHORT_INPUT, padded_type(input).is_some());
+                for slot in &mut widened.slots {
+                    *slot = if is_legal(self.ty(*slot)) { *slot } else { self.gather(*slot)? };
+                }
+                let whole = self.try_emit(Some(widened).filter(|widened| is_legal(widened.ty))?)?;
+                Some(if widened.ty == ty { whole } else { self.shorten(whole, ty) })
             }
             // The spare lanes hold anything, so nothing that could trap.
             _ if opcode.is_pure() && !opcode.is_division() && opcode != Shuffle => {

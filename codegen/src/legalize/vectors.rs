@@ -3,6 +3,7 @@
 //! A comparison of legal vectors gives a *mask*: an integer vector of the same shape whose lanes are all ones or all
 //! zeros. The target sees a `Compare` or `FloatCompare` of that type, and users of the `i1` vector use the mask.
 
+use super::long_vectors::{half_of, is_halved};
 use super::{Legalizer, Parts, is_legal};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Instruction, Ordering, Predicate, Type, TypeKind, Value, integer};
@@ -22,6 +23,10 @@ impl Legalizer<'_> {
             let lane = self.lane(mask, index);
             return self.cast(Truncate, lane, element);
         }
+        if is_halved(self.ty(vector)) || self.halved_masks.contains_key(&vector) {
+            let (halves, count) = (self.halves(vector), self.ty(vector).lanes() / 2);
+            return self.lane(halves[(index / count) as usize], index % count);
+        }
         if let Some(parts) = self.parts.get(&vector) {
             return parts[index as usize];
         }
@@ -38,6 +43,11 @@ impl Legalizer<'_> {
 
     /// For a legal type, lanes that are not given are undefined.
     pub(super) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+        if is_halved(ty) {
+            let halves: Parts =
+                lanes.chunks(lanes.len() / 2).map(|half| self.build_vector(half_of(ty), half)).collect();
+            return self.join(ty, halves);
+        }
         if !is_legal(ty) {
             return self.join(ty, lanes.iter().copied());
         }
@@ -53,7 +63,8 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn lower_vector(&mut self, value: Value) -> Option<Value> {
-        if let Some(result) = self.lower_with_masks(value).or_else(|| self.lower_short_vector(value)) {
+        let by_register = self.lower_with_masks(value).or_else(|| self.lower_long_vector(value));
+        if let Some(result) = by_register.or_else(|| self.lower_short_vector(value)) {
             return Some(result);
         }
         let instruction = self.function[value];
@@ -106,19 +117,16 @@ impl Legalizer<'_> {
                 }
                 self.build_vector(ty, &lanes)
             }
+            // The lane numbers need no register.
+            Shuffle if is_legal(ty) && is_legal(self.ty(first)) => self.try_emit(instruction)?,
             Shuffle => {
-                let count = self.ty(first).lanes();
-                let mut lanes = Parts::new();
-                for index in self.lanes(third) {
-                    lanes.push(match self.function.as_constant(index).map(|index| index as u32) {
-                        Some(index) if index < 2 * count => {
-                            self.lane(if index < count { first } else { second }, index % count)
-                        }
-                        _ => self.function.undefined(ty.element()),
-                    });
-                }
-                self.build_vector(ty, &lanes)
+                let count = 2 * u64::from(self.ty(first).lanes());
+                let indices = self.lanes(third).into_iter().map(|index| self.function.as_constant(index));
+                let lanes: Vec<_> =
+                    indices.map(|index| index.filter(|&index| index < count).map(|index| index as u32)).collect();
+                self.permute(ty, &[first, second], &lanes)
             }
+            Intrinsic => return None,
             SignMask => {
                 let zero = self.constant(as_integers(self.ty(first)), 0);
                 let integers = self.cast(Bitcast, first, self.ty(zero));

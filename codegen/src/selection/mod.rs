@@ -20,7 +20,12 @@ use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
-use thinweld_ir::{Attributes, Block, Function, Opcode, Slot, Type, Value};
+use thinweld_ir::{Attributes, Block, Flags, Function, Opcode, Slot, Type, Value};
+
+/// On an `Intrinsic`: only the low 64 bits of its first operand count.
+pub const SHORT_INPUT: Flags = Flags::from_bits_retain(1);
+/// The same for its result.
+pub const SHORT_RESULT: Flags = Flags::from_bits_retain(2);
 
 #[derive(Clone, Copy)]
 struct Facts {

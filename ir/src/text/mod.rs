@@ -129,6 +129,7 @@ enum Detail {
     None,
     Number,
     Access,
+    Intrinsic,
     Named(fn(usize) -> Option<&'static str>),
 }
 
@@ -142,6 +143,7 @@ fn detail_of(opcode: Opcode) -> Detail {
         FloatClass | Project | Prefetch | FrameAddress | ReturnAddress | Trap => Detail::Number,
         Load | Store | AtomicUpdate | CompareExchange | Fence | MemoryCopy | MemoryMove | MemorySet
         | DynamicAllocate => Detail::Access,
+        Intrinsic => Detail::Intrinsic,
         _ => Detail::None,
     }
 }

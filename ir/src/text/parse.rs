@@ -283,7 +283,7 @@ impl<'a> Body<'a> {
         while let Some(flag) = tokens.take(|token| known.iter().find(|flag| flag.1 == token)) {
             flags |= flag.0;
         }
-        let detail = detail(tokens, opcode)?;
+        let detail = detail(tokens, opcode, &mut self.function)?;
         let instruction = self.instruction(tokens, names, opcode, ty)?.with_flags(flags).with_detail(detail);
         let value = match name {
             Some(name) => {
@@ -379,9 +379,10 @@ impl<'a> Body<'a> {
     }
 }
 
-fn detail(tokens: &mut Tokens, opcode: Opcode) -> Result<u16> {
+fn detail(tokens: &mut Tokens, opcode: Opcode, function: &mut Function) -> Result<u16> {
     match detail_of(opcode) {
         Detail::None => Ok(0),
+        Detail::Intrinsic => Ok(function.intrinsic_detail(&tokens.string()?)),
         Detail::Number => tokens.number(),
         Detail::Named(name) => tokens.require("the kind of operation", |token| {
             (0..).map_while(name).position(|name| name == token).map(|index| index as u16)

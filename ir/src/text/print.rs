@@ -233,6 +233,7 @@ impl Printer<'_> {
         words.extend(flag_names(opcode, ty).iter().map(|&(flag, name)| when(instruction.flags.contains(flag), name)));
         match detail_of(opcode) {
             Detail::None => {}
+            Detail::Intrinsic => words.push(quoted(self.function.intrinsic_name(value).as_bytes())),
             Detail::Number => words.push(instruction.detail.to_string()),
             Detail::Named(name) => words.push(name(instruction.detail as usize).unwrap_or("?").into()),
             Detail::Access => {

@@ -110,7 +110,7 @@ pub fn parse<'data>(config: &Config, storage: &'data Storage, path: &Path, mode:
 
 /// Returns `None` for what is neither a Mach-O object nor bitcode.
 pub fn parse_object<'data>(config: &Config, name: &str, data: &'data [u8]) -> Result<Option<Box<Contents<'data>>>> {
-    let target = &config.target;
+    let (target, data) = (&config.target, config.substitutes.0.get(data).copied().unwrap_or(data));
     let contents = if thinweld_lto::is_bitcode(data) {
         let file = BitcodeFile::parse(name.to_owned(), data)?;
         let is_for_target = file.architecture == crate::lto::architecture(target.architecture);

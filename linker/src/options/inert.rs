@@ -9,7 +9,7 @@ pub(super) const ACCEPTED: &[Spec] = &[
         "Change only the look of other linkers' messages"),
     accepted("-arch_errors_fatal, -no_arch_warnings", "An input for another processor is always an error"),
     accepted("-force_cpusubtype_ALL, -allow_sub_type_mismatches", "The general processor subtype is always used"),
-    accepted("-lto_library PATH, -plugin=<PATH>, -plugin PATH", "LLVM is never loaded"),
+    accepted("-plugin=<PATH>, -plugin PATH", "LLVM is never loaded"),
     accepted("-mcpu NAME", "Each function of the bitcode names its own processor"),
     accepted("--lto-CGO<LEVEL>, --disable_verify, --cs-profile-path=<PATH>, --pgo-warn-mismatch, --no-pgo-warn-mismatch",
         "Tune LLVM"),

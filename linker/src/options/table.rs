@@ -304,7 +304,11 @@ const GROUPS: &[(&str, &[Spec])] = &[
             for its remarks, statistics or code generation data are refused", llvm_option),
         option("-object_path_lto OUTPUT", "Keep the objects compiled from bitcode in this folder, or one module of full LTO in this file",
             |o, v| set(&mut o.lto_object_path, Some(v[0].clone().into()))),
-        option("--lto-backend=<NAME>", "Choose what compiles bitcode: native, thinweld's own compiler (the default), or clang", lto_backend),
+        option("--lto-backend=<NAME>", "Choose what compiles bitcode: native (thinweld's own compiler), clang, or auto, the \
+            default, which gives clang only the modules that native cannot compile", lto_backend),
+        option("--lto-clang=<PATH>", "The clang for --lto-backend=auto", |o, v| set(&mut o.lto_clang, Some(v[0].clone().into()))),
+        option("-lto_library PATH", "Never loaded; --lto-backend=auto looks for clang in the bin folder beside its folder",
+            |o, v| set(&mut o.lto_library, Some(v[0].clone().into()))),
         option("--lto-verify", "Verify the IR after each pass, and check each register allocation",
             |o, _| set(&mut o.lto_verify, true)),
         option("--lto-bisect=<BITS>", "Optimise only functions whose name's hash ends in these binary digits", lto_bisect),

@@ -157,8 +157,13 @@ pub fn lto_level(options: &mut Options, values: &[String]) -> Result<()> {
 }
 
 pub fn lto_backend(options: &mut Options, values: &[String]) -> Result<()> {
-    ensure!(matches!(&*values[0], "native" | "clang"), "unknown back end '{}'; choose 'native' or 'clang'", values[0]);
-    set(&mut options.distributed.use_clang, values[0] == "clang")
+    let name = &*values[0];
+    ensure!(
+        matches!(name, "auto" | "native" | "clang"),
+        "unknown back end '{name}'; choose 'auto', 'native' or 'clang'"
+    );
+    options.lto_native_only = name == "native";
+    set(&mut options.distributed.use_clang, name == "clang")
 }
 
 pub fn lto_bisect(options: &mut Options, values: &[String]) -> Result<()> {

@@ -121,8 +121,7 @@ impl<'a> Program<'a> {
     /// The units and their symbols, with nothing decided.
     fn read(inputs: &'a [Input], options: &Options) -> Result<Self> {
         let files = inputs.iter().map(|input| (input.file.module.bytes.len(), input.file));
-        let units =
-            schedule::largest_first(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
+        let units = schedule::each_module(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
         let mut program = Program { units: units.into_iter().collect(), symbols: PrimaryMap::new() };
         program.resolve(inputs)?;
         Ok(program)

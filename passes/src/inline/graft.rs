@@ -89,6 +89,7 @@ impl Copier<'_> {
                 self.function.landing_pads.push(callee.landing_pads[instruction.payload(0) as usize].clone());
                 instruction = instruction.with_payload(0, self.function.landing_pads.len() as u32 - 1);
             }
+            Intrinsic => instruction.detail = self.function.intrinsic_detail(callee.intrinsic_name(value)),
             LifetimeStart => self.slots.iter_mut().filter(|slot| slot.0 == operands[0]).for_each(|slot| slot.1 = true),
             _ => {}
         }

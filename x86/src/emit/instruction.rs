@@ -159,6 +159,16 @@ impl Emitter<'_> {
                 self.source(memory, &operands[2..]),
                 immediate,
             ),
+            Form::VexTied => {
+                self.tie(operands[0], operands[1], 16);
+                self.buffer.vex(
+                    encoding,
+                    number(operands[0]),
+                    number(operands[2]),
+                    self.source(memory, &operands[3..]),
+                    immediate,
+                );
+            }
             Form::Add => return self.add(encoding.size, immediate.value, operands),
             Form::Idiom => self.buffer.plain(encoding, number(operands[0]), self.location(operands[0])),
             Form::TestZero => match self.location(operands[0]) {

@@ -150,7 +150,7 @@ impl Selector<'_, '_> {
             return self.same_as(value, input);
         }
         let result = self.out.register(value);
-        if self.is_foldable(input) {
+        if to.bits() > 16 && self.is_foldable(input) {
             let source = self.source(input, true);
             self.unary(Encoding::load(to), result, &source);
         } else {
@@ -161,7 +161,7 @@ impl Selector<'_, '_> {
 
     pub(super) fn move_between_classes(&mut self, result: Register, input: Register, to: Type) -> Register {
         if !to.is_word() {
-            return self.unary(Encoding::packed(1, 0x6e).sized(size_of(to)), result, &Input::anywhere(input));
+            return self.unary(Encoding::packed(1, 0x6e).sized(size_of(to).max(4)), result, &Input::anywhere(input));
         }
         let operation = Operation::new(Form::Plain, Encoding::packed(1, 0x7e).sized(size_of(to).max(4)));
         self.out.emit(operation, &[Role::Use.of(input), Role::Define.of(result)]);

@@ -4,6 +4,7 @@ mod call;
 mod condition;
 mod float;
 mod integer;
+mod intrinsics;
 mod memory;
 mod operands;
 mod vector;
@@ -47,7 +48,10 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
             let moved = if opcode == Load { ty } else { function[operands[1]].ty };
             !is_unknown_float(moved)
         }
+        Bitcast if ty.bits() == 16 => ty.is_word() != input.is_word(),
         _ if is_unknown_float(ty) || is_unknown_float(input) => false,
+        Intrinsic => intrinsics::supports(function, value),
+        MultiplyAdd | FusedMultiplyAdd => features.fma && ty != Type::F80,
         _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
         Add | Subtract | Multiply | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic | Compare => input != Type::I1,
         DivideUnsigned | DivideSigned | RemainderUnsigned | RemainderSigned | CountLeadingZeros
@@ -66,7 +70,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
         MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute | BitReverse | FloatClass => false,
         AddSaturatingSigned | AddSaturatingUnsigned | SubtractSaturatingSigned | SubtractSaturatingUnsigned => false,
         FloatToUnsigned | UnsignedToFloat | FloatToSignedSaturating | FloatToUnsignedSaturating => false,
-        MultiplyAdd | FusedMultiplyAdd | VariadicArgument => false,
+        VariadicArgument => false,
         _ => true,
     }
 }
@@ -108,6 +112,10 @@ impl<'a, 'b> Selector<'a, 'b> {
             }
             Freeze | PointerToInteger | IntegerToPointer => self.same_as(value, first),
             Bitcast => self.reinterpret(value, first),
+            Intrinsic => self.intrinsic(value),
+            MultiplyAdd | FusedMultiplyAdd => {
+                self.fused(Encoding::packed(2, 0xa9 - u8::from(ty.is_vector())).sized(size_of(ty.element())), value)
+            }
             Select => self.choose(value),
             WithOverflow => self.overflow(value),
             _ if ty.is_vector() || self.function[first].ty.is_vector() => self.vector(value),

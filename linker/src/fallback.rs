@@ -1,0 +1,78 @@
+//! Has clang compile the modules that our compiler cannot. The link then starts again, with native objects for them.
+
+use crate::input::first_error;
+use crate::options::Config;
+use anyhow::{Context, Error, Result, ensure};
+use hashbrown::HashMap;
+use rayon::prelude::*;
+use std::path::PathBuf;
+use std::process::Command;
+use thinweld_lto::{BitcodeFile, Input, Refused};
+
+/// Native objects, each under the bitcode that it stands for. As an error, it asks for the link to start again.
+#[derive(Debug, Default)]
+pub struct Substitutes(pub HashMap<Vec<u8>, &'static [u8]>);
+
+impl std::fmt::Display for Substitutes {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "clang compiled {} modules", self.0.len())
+    }
+}
+
+/// Turns the compiler's error into [`Substitutes`], if clang can help.
+pub fn substitute(config: &Config, inputs: &[Input], error: Error) -> Error {
+    let Some(Refused(refused)) = error.downcast_ref().filter(|_| !config.options.lto_native_only) else { return error };
+    let compile = |(index, reason): &(usize, String)| {
+        let file = inputs[*index].file;
+        Ok((file.data.to_vec(), &*run_clang(config, file).context(reason.clone())?.leak()))
+    };
+    match first_error(refused.par_iter().map(compile)) {
+        Ok(objects) => {
+            for (_, reason) in refused.iter().filter(|_| !config.options.no_warnings) {
+                eprintln!("thinweld: note: {reason}, so clang compiled this module");
+            }
+            Error::msg(Substitutes(objects.into_iter().collect()))
+        }
+        Err(error) => error,
+    }
+}
+
+fn run_clang(config: &Config, file: &BitcodeFile) -> Result<Vec<u8>> {
+    let clang = find_clang(config, file.producer_version())?;
+    let folder = tempfile::tempdir()?;
+    let (module, object) = (folder.path().join("module.bc"), folder.path().join("module.o"));
+    std::fs::write(&module, file.data)?;
+    let mut command = Command::new(&clang);
+    command.args([format!("-O{}", config.options.lto_level.unwrap_or(2)), format!("--target={}", file.triple())]);
+    command.args(["-c", "-w", "-x", "ir"]).arg(module).arg("-o").arg(&object);
+    let output = command.output().with_context(|| format!("cannot start {}", clang.display()))?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{} cannot compile it either: {}",
+        clang.display(),
+        messages.lines().next().unwrap_or_default()
+    );
+    let object = std::fs::read(object)?;
+    ensure!(!thinweld_lto::is_bitcode(&object), "{} wrote bitcode again", clang.display());
+    Ok(object)
+}
+
+/// `version` is the major version of the LLVM that wrote the module. A later clang reads it too.
+fn find_clang(config: &Config, version: Option<u32>) -> Result<PathBuf> {
+    const LATER_VERSIONS: u32 = 8;
+    if let Some(path) = &config.options.lto_clang {
+        return Ok(path.clone());
+    }
+    let beside_library =
+        config.options.lto_library.iter().filter_map(|library| Some(library.parent()?.parent()?.join("bin/clang")));
+    let versions = version.into_iter().flat_map(|version| version..=version.saturating_add(LATER_VERSIONS));
+    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let names = versions.map(|version| format!("clang-{version}")).chain(["clang".into()]);
+    let on_path = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
+    let wanted = version.map_or("clang".into(), |version| format!("clang {version} or later"));
+    beside_library
+        .chain(on_path)
+        .find(|path| path.is_file())
+        .with_context(|| format!("install {wanted} to have it compiled, or name one with --lto-clang="))
+}
