@@ -152,10 +152,10 @@ impl Pool {
                 let mut string = || fields.next().and_then(|length| fields.take(length)).map(text);
                 let (template, constraints) = (string()?, string()?);
                 match flags {
-                    _ if flags & 4 != 0 => Kind::Other("inline assembly in Intel's syntax"),
                     _ if flags & 8 != 0 => Kind::Other("inline assembly that unwinds"),
                     _ => {
                         let has_side_effects = flags & 1 != 0;
+                        let template = if flags & 4 == 0 { template } else { format!(".intel_syntax\n{template}") };
                         Kind::Assembly(Arc::new(InlineAssembly { template, constraints, has_side_effects }))
                     }
                 }

@@ -41,6 +41,11 @@ pub fn assemble<J: Jump>(
         let (alternatives, rest) = piece.split_once("$)").filter(|_| index > 0).unwrap_or(("", piece));
         chosen.extend(alternatives.split("$|").take(1).chain([rest]));
     }
+    while let Some((before, after)) =
+        chosen.split_once("/*").and_then(|(before, rest)| Some((before, rest.split_once("*/")?.1)))
+    {
+        chosen = format!("{before} {after}");
+    }
     let lines = chosen
         .lines()
         .map(|line| dialect.comments.iter().fold(line, |line, start| line.split(start).next().unwrap_or(line)));

@@ -13,7 +13,8 @@ pub enum Argument {
     Register(u32, u32),
     Memory(u32, i64),
     Number(i64),
-    /// A name that only some instructions know, or a vector register.
+    Vector(u32),
+    /// A name that only some instructions know.
     Other,
 }
 
@@ -61,6 +62,19 @@ const PLAIN: [(&str, (u32, usize)); 13] = [
     ("madd", (MULTIPLY_ADD, 4)),
     ("msub", (MULTIPLY_ADD | MULTIPLY_SUBTRACT, 4)),
 ];
+/// By the mnemonic and the arrangement of the first register. Their registers fill the fields in order.
+const VECTOR: [(&str, (u32, usize)); 10] = [
+    ("pmull.1q", (0x0ee0_e000, 3)),
+    ("pmull2.1q", (0x4ee0_e000, 3)),
+    ("pmull.8h", (0x0e20_e000, 3)),
+    ("pmull2.8h", (0x4e20_e000, 3)),
+    ("eor.16b", (0x6e20_1c00, 3)),
+    ("eor3.16b", (0xce00_0000, 4)),
+    ("aese.16b", (0x4e28_4800, 2)),
+    ("aesd.16b", (0x4e28_5800, 2)),
+    ("aesmc.16b", (0x4e28_6800, 2)),
+    ("aesimc.16b", (0x4e28_7800, 2)),
+];
 const SELECTS: [(&str, u32); 4] =
     [("csel", 0), ("csinc", INCREMENT), ("csinv", COMPLEMENT), ("csneg", INCREMENT | COMPLEMENT)];
 /// Forms that leave out a zero register: the full instruction, and where the register goes.
@@ -94,6 +108,9 @@ fn argument(text: &str, operands: &[Argument]) -> Option<Argument> {
             _ => None,
         };
     }
+    if let Some((register, _arrangement)) = text.split_once('.') {
+        return argument(register, operands).filter(|register| matches!(register, Argument::Vector(_)));
+    }
     if let Some((index, modifier)) = assembly::reference(text) {
         return match (*operands.get(index)?, modifier) {
             (Argument::Register(number, _), "w") => Some(Argument::Register(number, 0)),
@@ -101,8 +118,10 @@ fn argument(text: &str, operands: &[Argument]) -> Option<Argument> {
             (operand, _) => matches!(modifier, "" | "w" | "x" | "c").then_some(operand),
         };
     }
-    let register = register_named(text).filter(|found| found.0.class() == Class::Integer);
-    let register = register.map(|(register, wide)| Argument::Register(register.number().into(), wide));
+    let register = register_named(text).map(|(register, wide)| match register.class() {
+        Class::Integer => Argument::Register(register.number().into(), wide),
+        _ => Argument::Vector(register.number().into()),
+    });
     Some(register.or(assembly::number(text).map(Argument::Number)).unwrap_or(Argument::Other))
 }
 
@@ -115,11 +134,19 @@ pub fn assemble(template: &str, operands: &[Argument], buffer: &mut Buffer) -> R
             ("mov", &[Argument::Register(register @ ..ZERO, wide), Argument::Number(value)]) => {
                 constant(register, if wide == 0 { u64::from(value as u32) } else { value as u64 }).collect()
             }
+            (_, [Argument::Vector(_), ..]) => vec![vector(name, &texts, &arguments)?],
             _ => vec![system(name, &texts, &arguments).or_else(|| integer(name, &texts, arguments))?],
         };
         words.into_iter().for_each(|word| buffer.raw(&word.to_le_bytes()));
         Some(())
     })
+}
+
+fn vector(name: &str, texts: &[&str], arguments: &[Argument]) -> Option<u32> {
+    let (word, count) = find(&VECTOR, &format!("{name}.{}", texts[0].split_once('.')?.1))?;
+    let numbers =
+        arguments.iter().map(|argument| if let Argument::Vector(number) = argument { Some(*number) } else { None });
+    Some(with_fields(word, &numbers.collect::<Option<Vec<u32>>>().filter(|numbers| numbers.len() == count)?))
 }
 
 fn system(name: &str, texts: &[&str], arguments: &[Argument]) -> Option<u32> {
@@ -164,6 +191,16 @@ fn integer(name: &str, texts: &[&str], mut arguments: Vec<Argument>) -> Option<u
     let word = match (registers.len(), &arguments[registers.len()..]) {
         (1, &[Argument::Memory(base, offset)]) => {
             return access(name, ty, offset).map(|word| with_fields(word, &[registers[0], base]));
+        }
+        (1, &[Argument::Memory(base, 0), Argument::Number(step @ -256..256)]) => {
+            const STEPS_AFTERWARDS: u32 = 0x400;
+            let unscaled = access(name, ty, -1)? & !(0x1ff << 12);
+            return Some(with_fields(unscaled | STEPS_AFTERWARDS | (step as u32 & 0x1ff) << 12, &[registers[0], base]));
+        }
+        (3, []) if name.starts_with("crc32") => {
+            let variant =
+                ["b", "h", "w", "x", "cb", "ch", "cw", "cx"].iter().position(|&suffix| suffix == &name[5..])? as u32;
+            0x1ac0_4000 | variant << 10 | if variant % 4 == 3 { WIDE } else { 0 }
         }
         (1, [Argument::Other]) if name == "cset" => {
             with_fields(SELECT | INCREMENT | (condition()? ^ 1) << 12, &[0, ZERO, ZERO])

@@ -10,7 +10,11 @@ fn expect_words(lines: &[(String, u32)]) {
     let source = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&source, lines.iter().map(|line| format!("{}\n", line.0)).collect::<String>()).unwrap();
     let mut command = Command::new(llvm_tool("llvm-mc"));
-    let listing = command.args(["-triple=arm64-apple-macos", "-show-encoding"]).arg(source.path()).read().unwrap();
+    let listing = command
+        .args(["-triple=arm64-apple-macos", "-mcpu=apple-m1", "-show-encoding"])
+        .arg(source.path())
+        .read()
+        .unwrap();
     let encodings: Vec<&str> = listing.lines().filter_map(|line| line.split("encoding: ").nth(1)).collect();
     assert_eq!(encodings.len(), lines.len());
     for ((text, word), expected) in lines.iter().zip(encodings) {
@@ -107,4 +111,12 @@ fn pairs_of_loads_and_stores() {
         }
     }
     expect_words(&lines);
+}
+
+#[test]
+fn steps_checksums_and_cryptography() {
+    let lines = "ldr x4, [x2], #8; strb w5, [x1], #-1; crc32b w1, w2, w3; crc32cx w1, w2, x3; pmull v1.1q, v2.1d, v3.1d; \
+        pmull2 v1.1q, v2.2d, v30.2d; pmull v1.8h, v2.8b, v3.8b; pmull2 v1.8h, v2.16b, v3.16b; eor v1.16b, v2.16b, v3.16b; \
+        eor3 v1.16b, v2.16b, v3.16b, v4.16b; aese v1.16b, v2.16b; aesd v1.16b, v2.16b; aesmc v1.16b, v2.16b; aesimc v1.16b, v2.16b";
+    expect_assembly(lines.split("; ").map(String::from));
 }

@@ -160,7 +160,7 @@ impl<'a> Emitter<'a> {
         let argument = |operand: &TemplateOperand<Operation>| match *operand {
             TemplateOperand::Immediate(value) => Argument::Number(value),
             TemplateOperand::Memory { first, .. } => Argument::Memory(number(operands[first]), 0),
-            TemplateOperand::Register { ty, .. } if !ty.is_word() => Argument::Other,
+            TemplateOperand::Register { operand, ty } if !ty.is_word() => Argument::Vector(number(operands[operand])),
             TemplateOperand::Register { operand, .. } => Argument::Register(number(operands[operand]), WIDE),
         };
         assembly::assemble(

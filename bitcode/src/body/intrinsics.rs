@@ -33,8 +33,9 @@ pub enum Intrinsic {
     Constant(u64),
     ObjectSize,
     ArcUse,
-    /// An instruction without operands that no access to memory may cross.
-    Barrier(&'static str),
+    /// A template, and a constraint with a comma for each argument. No access to memory may cross it.
+    Assembly(&'static str, &'static str),
+    UnalignedLoad,
     /// Stands for a call to this function of the Objective-C runtime.
     Arc(SymbolId),
     Expansion(Expansion),
@@ -151,10 +152,16 @@ impl Intrinsic {
             | "dbg.label" => Constant(0),
             "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
             "objc.clang.arc.use" | "objc.clang.arc.noop.use" => ArcUse,
-            "x86.sse2.pause" => Barrier("pause"),
-            "x86.sse2.lfence" => Barrier("lfence"),
-            "x86.sse2.mfence" => Barrier("mfence"),
-            "x86.sse.sfence" => Barrier("sfence"),
+            "x86.sse2.pause" => Assembly("pause", ""),
+            "x86.sse2.lfence" => Assembly("lfence", ""),
+            "x86.sse2.mfence" => Assembly("mfence", ""),
+            "x86.sse.sfence" => Assembly("sfence", ""),
+            "x86.sse2.maskmov.dqu" => Assembly(".byte 0x66, 0x0f, 0xf7, 0xc1", "{xmm0},{xmm1},{rdi},"),
+            "x86.sse3.ldu.dq" | "x86.avx.ldu.dq.256" => UnalignedLoad,
+            // The widest domain does for any other.
+            "aarch64.isb" => Assembly("isb", ""),
+            "aarch64.dmb" => Assembly("dmb sy", ""),
+            "aarch64.dsb" => Assembly("dsb sy", ""),
             _ if name.starts_with("aarch64.") => Neon(self::Neon::named(name)?),
             "objc.retain.autorelease" => Arc(runtime::OBJC_RETAIN_AUTORELEASE),
             _ if name.starts_with("objc.") => Arc(runtime::find(&name.replace('.', "_"))?),
@@ -278,12 +285,15 @@ impl Decoder<'_> {
                 let operands = self.arguments(call, call.arguments.len())?;
                 self.function.with_list(Opcode::ArcUse, Type::VOID, operands)
             }
-            Intrinsic::Barrier(template) => {
-                let (template, constraints) = (template.to_owned(), "~{memory}".to_owned());
+            Intrinsic::UnalignedLoad => Instruction::new(Opcode::Load, ty, &self.arguments(call, 1)?),
+            Intrinsic::Assembly(template, inputs) => {
+                let arguments = self.arguments(call, inputs.matches(',').count())?;
+                let types: Vec<Type> = arguments.iter().map(|&argument| self.function[argument].ty).collect();
+                let (template, constraints) = (template.to_owned(), format!("{inputs}~{{memory}}"));
                 let assembly = InlineAssembly { template, constraints, has_side_effects: true };
                 let callee = self.function.add_assembly(assembly.into());
-                let site = CallSite::new(Signature::plain(&[], &[]).into(), Attributes::NO_UNWIND);
-                self.function.call(Opcode::Call, site, callee, &[])
+                let site = CallSite::new(Signature::plain(&types, &[]).into(), Attributes::NO_UNWIND);
+                self.function.call(Opcode::Call, site, callee, &arguments)
             }
             Intrinsic::Neon(operation) => {
                 let arguments = self.arguments(call, call.arguments.len())?;

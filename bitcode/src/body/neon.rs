@@ -27,10 +27,18 @@ pub enum Neon {
     LookUp {
         keeps: bool,
     },
+    /// This intrinsic, with one lane of the second operand in all of its lanes.
+    ByLane(&'static str),
 }
 
 impl Neon {
     pub fn named(name: &str) -> Option<Neon> {
+        let whole = name.trim_end_matches('q').strip_suffix(".lane");
+        if let Some(whole) =
+            ["aarch64.neon.sqdmulh", "aarch64.neon.sqrdmulh"].into_iter().find(|&other| whole == Some(other))
+        {
+            return Some(Neon::ByLane(whole));
+        }
         let name = name.strip_prefix("aarch64.neon.")?;
         let (stem, suffix) = name.split_once(['2', '3', '4'])?;
         let count = name[stem.len()..][..1].parse().ok()?;
@@ -63,6 +71,11 @@ impl Decoder<'_> {
         let stored: Parts = match (operation, leading) {
             (Neon::LookUp { keeps }, [first, rest @ ..]) => {
                 return Ok(smallvec![self.look_up(keeps.then_some(*first), if keeps { rest } else { leading }, last)]);
+            }
+            (Neon::ByLane(name), &[left, right]) => {
+                let lane = self.function.as_constant(last).or_damaged("the lane is not constant")?;
+                let repeated = self.shuffle(ty, [right; 2], |_| lane as u32);
+                return Ok(smallvec![self.target_intrinsic(name, ty, &[left, repeated])]);
             }
             (Neon::Load(Arrangement::Lane, _), [vectors @ .., lane]) => {
                 let insert = |(&vector, index): (&Value, u32)| {

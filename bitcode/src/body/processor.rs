@@ -11,6 +11,10 @@ pub enum Operation {
 
     /// Shifts each lane by one scalar amount, which may exceed the width.
     Shift(Opcode),
+    /// Holds if this intrinsic holds for both halves.
+    TestHalves(&'static str),
+    /// Picks lanes of 32 bits from either half.
+    Permute,
 }
 
 impl Operation {
@@ -21,6 +25,9 @@ impl Operation {
             ("sse2" | "avx2", "pslli") => Operation::Shift(Opcode::ShiftLeft),
             ("sse2" | "avx2", "psrli") => Operation::Shift(Opcode::ShiftRightLogical),
             ("sse2" | "avx2", "psrai") => Operation::Shift(Opcode::ShiftRightArithmetic),
+            ("avx", "ptestz") => Operation::TestHalves("x86.sse41.ptestz"),
+            ("avx", "ptestc") => Operation::TestHalves("x86.sse41.ptestc"),
+            ("avx2", "permd" | "permps") => Operation::Permute,
             _ => return None,
         })
     }
@@ -29,8 +36,7 @@ impl Operation {
 impl Decoder<'_> {
     /// `ty` is the type of the result.
     pub(super) fn processor_operation(&mut self, operation: Operation, arguments: &[Value], ty: Type) -> Result<Value> {
-        (ty.element().is_integer() && (8..=64).contains(&ty.element_bits()) && ty.bits() <= 256)
-            .or_damaged("the result is wrong")?;
+        ((8..=64).contains(&ty.element_bits()) && ty.bits() <= 256).or_damaged("the result is wrong")?;
         Ok(match (operation, arguments) {
             (Operation::SignMask, &[vector]) => {
                 let source = self.function[vector].ty;
@@ -38,6 +44,22 @@ impl Decoder<'_> {
                 self.operation(Opcode::SignMask, ty, &[lanes])
             }
             (Operation::Shift(opcode), &[vector, amount]) => self.shift_lanes(opcode, vector, amount),
+            (Operation::TestHalves(name), &[left, right]) => {
+                let results = [0, 2].map(|start| {
+                    let halves =
+                        [left, right].map(|whole| self.shuffle(Type::I64.vector(2), [whole; 2], |lane| start + lane));
+                    self.target_intrinsic(name, ty, &halves)
+                });
+                self.operation(Opcode::And, ty, &results)
+            }
+            (Operation::Permute, &[table, indices]) => {
+                let [low, high] = [0, 4].map(|start| {
+                    let half = self.shuffle(ty, [table; 2], |lane| start + lane % 4);
+                    self.target_intrinsic("x86.avx.vpermilvar.ps.256", ty, &[half, indices])
+                });
+                let is_high = self.with_constant(Opcode::ShiftLeft, indices, 29);
+                self.target_intrinsic("x86.avx.blendv.ps.256", ty, &[low, high, is_high])
+            }
             _ => return Err(damaged("the arguments are wrong")),
         })
     }

@@ -146,7 +146,7 @@ impl Legalizer<'_> {
                 });
                 self.join(Type::TUPLE, results)
             }
-            MultiplyAdd => return self.expand(value),
+            MultiplyAdd if is_legal(ty) => return self.expand(value),
             opcode if opcode.is_pure() && ty.is_vector() => {
                 let lanes = self.each_lane(value, ty.lanes());
                 self.build_vector(ty, &lanes)

@@ -1,4 +1,4 @@
-//! An assembler for inline assembly in AT&T syntax: the common integer instructions.
+//! An assembler for inline assembly in AT&T syntax, or in Intel's without addresses: the common integer instructions.
 
 mod instructions;
 mod syntax;
@@ -21,12 +21,19 @@ pub enum Argument {
 }
 
 pub fn assemble(template: &str, operands: &[Argument], buffer: &mut Buffer) -> Result<()> {
-    assembly::assemble(template, &Dialect { comments: &["#"], separator: ";" }, buffer, |buffer, word, rest| {
-        let prefix = assembly::find(&[("lock", 0xf0), ("rep", 0xf3), ("repe", 0xf3), ("repz", 0xf3)], word);
-        buffer.bytes.extend(prefix);
-        match if prefix.is_some() { assembly::first_word(rest) } else { (word, rest) } {
-            ("", _) => Some(()),
-            (word, rest) => instructions::encode(word, &syntax::arguments(rest, operands)?, buffer),
-        }
-    })
+    let intel = template.strip_prefix(".intel_syntax\n");
+    let arguments = if intel.is_some() { syntax::intel_arguments } else { syntax::arguments };
+    assembly::assemble(
+        intel.unwrap_or(template),
+        &Dialect { comments: &["#"], separator: ";" },
+        buffer,
+        |buffer, word, rest| {
+            let prefix = assembly::find(&[("lock", 0xf0), ("rep", 0xf3), ("repe", 0xf3), ("repz", 0xf3)], word);
+            buffer.bytes.extend(prefix);
+            match if prefix.is_some() { assembly::first_word(rest) } else { (word, rest) } {
+                ("", _) => Some(()),
+                (word, rest) => instructions::encode(word, &arguments(rest, operands)?, buffer),
+            }
+        },
+    )
 }

@@ -33,6 +33,18 @@ pub fn arguments(text: &str, operands: &[Argument]) -> Option<Vec<Argument>> {
     assembly::arguments(text).map(|piece| argument(piece, operands)).collect()
 }
 
+/// Rust writes these. They come destination first, and registers and numbers have no sign before them.
+pub fn intel_arguments(text: &str, operands: &[Argument]) -> Option<Vec<Argument>> {
+    let read = |piece: &str| match number(piece) {
+        Some(value) => Some(Argument::Immediate(value)),
+        None if piece.starts_with('$') => simple(piece, operands),
+        None => simple(&format!("%{piece}"), operands),
+    };
+    let mut arguments: Vec<Argument> = assembly::arguments(text).map(read).collect::<Option<_>>()?;
+    arguments.reverse();
+    Some(arguments)
+}
+
 fn argument(text: &str, operands: &[Argument]) -> Option<Argument> {
     let Some((offset, inside)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) else {
         return simple(text, operands);

@@ -95,3 +95,10 @@ fn jumps_reach_their_labels_at_every_distance() {
         assert_eq!([&lines[0], &lines[distance + 1]], [&format!("jl {end}"), "jmp 0"], "{distance}");
     }
 }
+
+#[test]
+fn intel_syntax_names_the_destination_first() {
+    let (mut buffer, operands) = (Buffer::new(0, 0), [Argument::Register(1, 8)]);
+    assemble(".intel_syntax\n/* $0 */ mov ${0:q}, rbx\nshr ${0:k}, 3", &operands, &mut buffer).unwrap();
+    assert_eq!(disassemble(buffer), ["movq %rbx,%rcx", "shrl $3,%ecx"]);
+}

@@ -74,7 +74,7 @@ impl Selector<'_, '_> {
 
     pub(super) fn store(&mut self, mut value: Value, place: &Input) {
         if self.function[value].opcode == Opcode::Bitcast
-            && self.function[value].ty.bits() <= 64
+            && matches!(self.function[value].ty.bits(), 32 | 64)
             && self.out.is_local(value)
         {
             value = self.function[value].slots[0];
