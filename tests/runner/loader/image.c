@@ -197,6 +197,7 @@ static void read_commands(Image *image) {
 }
 
 static void protect(const Image *image, const Segment *segment, int protection) {
+  if (segment->size == 0) return;
   REQUIRE(image, mprotect((void *)(segment->address + image->slide), segment->size, protection) == 0,
           "cannot protect %.16s: %m", segment->name);
 }
