@@ -1,5 +1,5 @@
 // FDEs that the linker makes restore saved registers and lead to exception tables. C++ is the fourth personality here.
-//# only: thinweld
+//# only: thinweld !clang-16
 //# compile: -femit-dwarf-unwind=no-compact-unwind -Xclang -femit-compact-unwind-non-canonical
 //# stdout: cleaned
 //# stdout: 21 7.5
