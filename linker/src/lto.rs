@@ -40,6 +40,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         jobs: config.options.lto_jobs,
         verify: config.options.lto_verify,
         import_limit: config.options.lto_import_limit,
+        lists_destructors: config.options.lto_lists_destructors,
         bisect: config.options.lto_bisect.clone(),
         build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
     };

@@ -149,6 +149,7 @@ fn options_without_link(file: &BitcodeFile, level: u8) -> Result<Options> {
         jobs: None,
         verify: false,
         import_limit: None,
+        lists_destructors: false,
         bisect: None,
         build_version,
     })

@@ -52,6 +52,8 @@ pub struct Options {
     pub verify: bool,
     /// The most instructions that an imported function may have, unless the default.
     pub import_limit: Option<u32>,
+    /// Destructors go in `__mod_term_func`, for code that has no `__cxa_atexit`.
+    pub lists_destructors: bool,
     /// Optimise only functions whose name's hash ends in these binary digits (`--lto-bisect=`).
     pub bisect: Option<String>,
     /// Platform, minimum and SDK version as `LC_BUILD_VERSION` encodes them.

@@ -169,6 +169,7 @@ pub(crate) struct Options {
     pub lto_jobs: Option<usize>,
     pub lto_verify: bool,
     pub lto_import_limit: Option<u32>,
+    pub lto_lists_destructors: bool,
     pub lto_native_only: bool,
     pub lto_clang: Option<PathBuf>,
     pub lto_library: Option<PathBuf>,

@@ -144,6 +144,7 @@ pub fn llvm_option(options: &mut Options, values: &[String]) -> Result<()> {
     if let Some(limit) = values[0].trim_start_matches('-').strip_prefix("import-instr-limit=") {
         options.lto_import_limit = Some(limit.parse().context(values[0].clone())?);
     }
+    options.lto_lists_destructors |= values[0].trim_start_matches('-') == "disable-atexit-based-global-dtor-lowering";
     match values[0].strip_prefix("-threads=") {
         // To LLVM, zero means the default.
         Some("0") | None => Ok(()),

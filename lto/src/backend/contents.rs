@@ -70,15 +70,24 @@ pub struct Contents<'a> {
     pub definitions: Vec<Definition<'a>>,
     /// The functions to run at start-up, in order.
     pub initialisers: Vec<SymbolId>,
+    /// The last runs first.
+    pub terminators: Vec<SymbolId>,
     indices: HashMap<SymbolId, u32>,
 }
 
 impl<'a> Contents<'a> {
-    pub(super) fn decode(program: &'a Program<'a>, id: UnitId) -> Result<(Self, Bodies)> {
+    pub(super) fn decode(program: &'a Program<'a>, id: UnitId, options: &crate::Options) -> Result<(Self, Bodies)> {
         let unit = &program.units[id];
         unit.module.check_compilable()?;
-        let mut contents =
-            Contents { program, id, unit, definitions: Vec::new(), initialisers: Vec::new(), indices: HashMap::new() };
+        let mut contents = Contents {
+            program,
+            id,
+            unit,
+            definitions: Vec::new(),
+            initialisers: Vec::new(),
+            terminators: Vec::new(),
+            indices: HashMap::new(),
+        };
         let mut bodies = Vec::new();
         let is_live = |&global: &GlobalId| program.symbols[unit.symbols[global]].is_live && contents.owns(global);
         let mut batch: Vec<GlobalId> = unit.module.globals.keys().filter(is_live).collect();
@@ -97,7 +106,7 @@ impl<'a> Contents<'a> {
             batch.dedup();
         }
         contents.add_displaced_targets(&mut bodies)?;
-        contents.add_initialisers(&mut bodies);
+        contents.add_initialisers(&mut bodies, options.lists_destructors);
         Ok((contents, bodies))
     }
 
@@ -222,12 +231,16 @@ impl<'a> Contents<'a> {
         Ok(())
     }
 
-    /// Darwin runs no list of destructors, so an initialiser of the same priority registers each.
-    fn add_initialisers(&mut self, bodies: &mut Bodies) {
+    /// Darwin has deprecated the list of destructors, so by default an initialiser of the same priority registers each.
+    fn add_initialisers(&mut self, bodies: &mut Bodies, lists_destructors: bool) {
         let unit = self.unit;
         let mut entries: Vec<_> =
             unit.constructors.iter().map(|&(priority, global)| (priority, unit.symbols[global])).collect();
         for &(priority, destructor) in &unit.destructors {
+            if lists_destructors {
+                self.terminators.push(unit.symbols[destructor]);
+                continue;
+            }
             let body = registration(self.next_symbol(), unit.symbols[destructor]);
             let definition = self.made_up(b"register_destructor", Kind::Function, references::of_function(&body));
             entries.push((priority, definition.symbol));

@@ -52,7 +52,8 @@ pub fn compile_part<'a>(
     options: &Options,
 ) -> Result<(Part<'a>, Statistics)> {
     let module = program.units[unit].name;
-    let (mut contents, mut bodies) = info_span!("decode", module).in_scope(|| Contents::decode(program, unit))?;
+    let (mut contents, mut bodies) =
+        info_span!("decode", module).in_scope(|| Contents::decode(program, unit, options))?;
     contents.move_heap_to_static(&mut bodies, |definition, body| pass_settings(options, definition, body).level > 0);
     let mut backend = Backend::new(&contents, options);
     let optimised = info_span!("optimise", module).in_scope(|| backend.optimise_all(bodies))?;

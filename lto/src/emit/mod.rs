@@ -301,8 +301,11 @@ impl<'a> Builder<'a> {
     }
 
     fn add_initialisers(&mut self) -> Result<()> {
-        for &symbol in &self.contents.initialisers {
-            let (position, name) = (self.file.append(sections::INITIALISERS, &[], 8, 3)?, self.name(symbol));
+        let initialisers = self.contents.initialisers.iter().map(|&symbol| (sections::INITIALISERS, symbol));
+        for (section, symbol) in
+            initialisers.chain(self.contents.terminators.iter().map(|&symbol| (sections::TERMINATORS, symbol)))
+        {
+            let (position, name) = (self.file.append(section, &[], 8, 3)?, self.name(symbol));
             self.add_pointer(position, 0, Referent::Name(name))?;
         }
         Ok(())

@@ -31,7 +31,7 @@ const RELOCATED_CONSTANTS: SectionName = section("__DATA", "__const", S_REGULAR)
 const DATA: SectionName = section("__DATA", "__data", S_REGULAR);
 const THREAD_DATA: SectionName = section("__DATA", "__thread_data", S_THREAD_LOCAL_REGULAR);
 const THREAD_ZEROS: SectionName = section("__DATA", "__thread_bss", S_THREAD_LOCAL_ZEROFILL);
-const TERMINATORS: SectionName = section("__DATA", "__mod_term_func", S_MOD_TERM_FUNC_POINTERS);
+pub const TERMINATORS: SectionName = section("__DATA", "__mod_term_func", S_MOD_TERM_FUNC_POINTERS);
 
 pub fn literals(size: u64) -> Option<SectionName<'static>> {
     match size {

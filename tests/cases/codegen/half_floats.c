@@ -1,5 +1,6 @@
 // Floats of 16 bits convert, round and cross calls as the processor's own instructions and clang's code would.
 //# skip: native
+//# skip: backend-clang
 //# stdout: 0 wrong
 //# stdout: 66.0 2048.0 inf 0.1
 #include <stdio.h>

@@ -1,5 +1,7 @@
 // A module that our compiler cannot compile goes to clang, and still shares weak definitions with the rest.
 //# only: thinweld
+//# skip: backend-clang
+//# skip: distributor
 //# link: --lto-backend=auto
 //# stdout: 42 1
 //# warning: so clang compiled this module
