@@ -66,6 +66,7 @@ type Predicate = fn(&Mode, &Setting) -> bool;
 const PROPERTIES: &[(&str, Predicate)] = &[
     ("thinweld", |_, setting| setting.linker.is_thinweld()),
     ("lld", |_, setting| !setting.linker.is_thinweld()),
+    ("distributor", |mode, _| mode.name == "distributor"),
     ("backend-clang", |mode, _| mode.link_flags == CLANG_BACKEND),
     ("clang-16", |mode, _| mode.old_clang() == Some(16)),
     ("clang-19", |mode, _| mode.old_clang() == Some(19)),
