@@ -25,7 +25,7 @@ impl Writer {
         self.pending |= value << self.pending_count;
         self.pending_count += width;
         if self.pending_count >= 32 {
-            self.bytes.extend((self.pending as u32).to_le_bytes());
+            self.bytes.extend_from_slice(&(self.pending as u32).to_le_bytes());
             (self.pending, self.pending_count) = (self.pending >> 32, self.pending_count - 32);
         }
     }
@@ -41,10 +41,14 @@ impl Writer {
     }
 
     /// Like `variable` in chunks of six bits, which nearly all numbers are, but five chunks at a time.
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, mut value: u64) {
         const MORE: u64 = 0x2082_0820;
-        let spread = |value: u64| (0..5).fold(0, |bits, chunk| bits | (value & 31 << (5 * chunk)) << chunk);
+        // Makes room above each of the five lowest groups of five bits. Adding a part to itself moves it up.
+        let spread = |value: u64| {
+            let value = value & 0x3ff | (value & 0xf_fc00) << 2 | (value & 0x1f0_0000) << 4;
+            value + (value & 0x3e_03e0)
+        };
         while value >> 25 != 0 {
             self.fixed(spread(value) | MORE, 30);
             value >>= 25;
@@ -61,7 +65,10 @@ impl Writer {
         self.fixed(3, CODE_WIDTH);
         self.field(code);
         self.field(fields.len() as u64);
-        fields.iter().for_each(|&field| self.field(field));
+        // In a local, the pending bits stay in registers.
+        let mut local = Writer { bytes: std::mem::take(&mut self.bytes), ..*self };
+        fields.iter().for_each(|&field| local.field(field));
+        *self = local;
     }
 
     pub fn block<T>(&mut self, id: u64, contents: impl FnOnce(&mut Self) -> T) -> T {

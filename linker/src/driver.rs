@@ -37,7 +37,8 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
         let result = tracing::info_span!("link").in_scope(|| crate::link(&config, &storage));
         match result {
             Err(error) if error.is::<Substitutes>() => config.substitutes.0.extend(error.downcast::<Substitutes>()?.0),
-            _ => return result.and(reports::describe_inputs(&config, &storage)),
+            // The end of the process unmaps the inputs sooner than a call for each would.
+            _ => return result.and(reports::describe_inputs(&config, &std::mem::ManuallyDrop::new(storage))),
         }
     }
 }

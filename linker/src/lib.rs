@@ -43,6 +43,8 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     }
     let compiled = lto::compile(&mut resolver)?;
     if config.options.distributed.index_only {
+        // The end of the process frees it sooner.
+        std::mem::forget(resolver);
         return Ok(());
     }
     let mut program = program::Program::new(resolver.finish())?;

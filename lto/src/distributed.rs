@@ -57,7 +57,11 @@ pub fn make_indexes<Done: Send>(
         let imports = sources.into_iter().map(|source| source.as_u32() as usize).collect();
         deliver(position, Shard { index: index.write(), imports })
     };
-    inputs.par_iter().enumerate().map(make).collect::<Vec<_>>().into_iter().collect()
+    let done: Vec<_> = inputs.par_iter().enumerate().map(make).collect();
+    // The process is about to end, and freeing all of this piece by piece takes one thread a long time.
+    std::mem::forget(indexer);
+    std::mem::forget(program);
+    done.into_iter().collect()
 }
 
 /// Compiles all inputs, which may be none, into a single object.

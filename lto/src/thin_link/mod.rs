@@ -153,7 +153,11 @@ impl<'a> Program<'a> {
 
     /// Gives each global its symbol. Two names are one symbol when object files spell them alike.
     fn resolve(&mut self, inputs: &'a [Input]) -> Result<()> {
-        let mut named = HashMap::with_capacity(inputs.iter().map(|input| input.file.symbols.len()).sum());
+        // Most names are mentioned many times and defined once, and a smaller table misses the cache less.
+        let defined =
+            inputs.iter().flat_map(|input| &input.resolutions).filter(|resolution| resolution.prevailing).count();
+        let mut named = HashMap::with_capacity(defined + runtime::NAMES.len());
+        self.symbols.reserve(2 * defined);
         let mut intern = |symbols: &mut PrimaryMap<SymbolId, Record<'a>>, name: MangledName<'a>| {
             *named.entry(name).or_insert_with(|| symbols.push(Record { name: Some(name), ..Record::default() }))
         };
