@@ -74,8 +74,10 @@ pub fn scan(program: &Program, live: &LiveAtoms, unwind: &unwind::Plan) -> Resul
             undefined.insert(id);
         }
     }
-    if let Some((binder, _)) = program.lazy_binding.filter(|_| !indirections.lazy.is_empty()) {
-        indirections.add(program, Referent::Global(binder), Route::Got);
+    if let Some(binder) = program.binder {
+        // Other linkers list it even when nothing is lazy, and tools compare such lists.
+        let route = if indirections.lazy.is_empty() { Route::Direct } else { Route::Got };
+        indirections.add(program, Referent::Global(binder), route);
     }
     if !undefined.is_empty() {
         crate::undefined::report(program, live, unwind, &undefined)?;

@@ -61,6 +61,7 @@ pub struct Program<'data> {
     pub entry: Option<SymbolId>,
     /// The function that binds lazily, and the word in which it keeps its state.
     pub lazy_binding: Option<(SymbolId, AtomId)>,
+    pub binder: Option<SymbolId>,
     /// Empty atoms that must come first in their sections or, if flagged, last.
     pub section_boundaries: Vec<(AtomId, bool)>,
     /// Empty atoms that stand at the start of their segment or, if flagged, at its end.
@@ -158,7 +159,9 @@ impl<'data> Program<'data> {
             })
             .collect();
         add_created_sections(&resolver, &units, &mut own.object)?;
-        let lazy_binding = resolver.binder.map(|binder| {
+        let binder = resolver.binder;
+        let is_lazy = !resolver.config.fixup_chains && !resolver.config.options.bind_at_load;
+        let lazy_binding = binder.filter(|_| is_lazy).map(|binder| {
             let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
             (binder, own.atom_id(state.atom))
         });
@@ -179,6 +182,7 @@ impl<'data> Program<'data> {
             required: resolver.required,
             entry: resolver.entry,
             lazy_binding,
+            binder,
             section_boundaries,
             segment_boundaries,
             auto_link_failures: resolver.auto_link_failures,

@@ -265,7 +265,7 @@ impl<'data> Resolver<'data> {
     /// Settles what is left once every file is native.
     #[tracing::instrument(name = "finish resolution", skip_all)]
     pub fn finish(mut self) -> Self {
-        if !self.config.fixup_chains && !self.config.options.bind_at_load {
+        if !self.config.is_relocatable() {
             let name = Name::new(b"dyld_stub_binder");
             if let Some(import) = self.dylibs.find(name, u32::MAX) {
                 let id = self.symbols.intern(name);

@@ -14,7 +14,7 @@
 //# contains: [ 3] _puts.stub
 //# contains: <<dead>> 0x00000028 [ 2] _table
 //# read: imports.json
-//# contains: "installName": "/usr/lib/libSystem.B.dylib", "symbols": [ "_puts" ]
+//# contains: "installName": "/usr/lib/libSystem.B.dylib", "symbols": [ "_puts", "dyld_stub_binder" ]
 //# link: libparts.a -t
 //# stdout: text
 //# read: -
