@@ -26,7 +26,7 @@ struct Library {
 }
 
 pub fn build(architecture: Architecture) -> Result<()> {
-    for library in cxx_libraries()?.into_iter().chain(objective_c_libraries()?) {
+    for library in cxx_libraries()?.into_iter().chain(own_libraries()?) {
         library.write_stubs(architecture, library.link(architecture)?)?;
     }
     Ok(())
@@ -85,12 +85,21 @@ fn cxx_libraries() -> Result<[Library; 3]> {
     ])
 }
 
-/// Our own libobjc and Foundation.
-fn objective_c_libraries() -> Result<[Library; 2]> {
+/// Our own libiconv, libobjc and Foundation.
+fn own_libraries() -> Result<[Library; 3]> {
     let (objc, foundation) = (repository("tests/objc"), repository("tests/foundation"));
     let headers = Fingerprint::of((Fingerprint::of_path(&repository("tests/sdk"))?, headers_fingerprint()?));
     let flags = |extra: &[&str]| ["-O2", "-Wall", "-Werror"].iter().chain(extra).map(|flag| flag.to_string()).collect();
     Ok([
+        Library {
+            install_name: "/usr/lib/libiconv.2.dylib",
+            stubs: &["usr/lib/libiconv.tbd"],
+            sources: vec![repository("tests/sdk/iconv.c")],
+            by_architecture: None,
+            headers,
+            flags: flags(&[]),
+            link_flags: &[],
+        },
         Library {
             install_name: "/usr/lib/libobjc.A.dylib",
             stubs: &["usr/lib/libobjc.tbd", "usr/lib/libobjc.A.tbd"],

@@ -79,12 +79,17 @@ static void on_crash(int number, siginfo_t *information, void *context) {
   raise(number);
 }
 
+void report_crash(int signal) {
+  struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+  for (size_t index = 0; index < COUNT(signals); index++)
+    if (signals[index] == signal) sigaction(signal, &action, nullptr);
+}
+
 void report_crashes(void) {
   static char stack[1 << 16];
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, nullptr);
-  struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
-  static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
-  for (size_t index = 0; index < COUNT(signals); index++) sigaction(signals[index], &action, nullptr);
+  for (int signal = 1; signal < NSIG; signal++) report_crash(signal);
 }
 
 static int by_address(const void *left, const void *right) {

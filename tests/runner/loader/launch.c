@@ -121,6 +121,7 @@ void start_new_images(Image *root) {
     load_dependencies(image);
     apply_fixups(image);
     set_up_thread_locals(image, index);
+    redirect_thread_slots(image);
     write_perf_map(image);
   }
   initialize(root);
@@ -138,6 +139,7 @@ int main(int argc, char **argv) {
   report_crashes();
   Image *program = open_image(argv[1]);
   REQUIRE(&(Image){.path = argv[1]}, program, "%m");
+  set_up_thread_slots();
   start_new_images(program);
   // This system call tells the instruction counter that loading is over.
   getppid();

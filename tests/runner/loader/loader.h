@@ -98,6 +98,7 @@ void apply_fixups(Image *image);
 void set_up_thread_locals(Image *image, size_t index);
 
 // debugging.c
+void report_crash(int signal);
 void report_crashes(void);
 void write_perf_map(const Image *image);
 const char *nearest_symbol(const Image *image, const void *address, void **start);
@@ -105,3 +106,8 @@ uintptr_t unimplemented_symbol(const char *name);
 
 // ../system/exports.c
 bool find_system_symbol(const char *name, uintptr_t *address);
+
+// thread_slots.c, for each architecture
+enum { THREAD_SLOTS = 256 };
+void set_up_thread_slots(void);
+void redirect_thread_slots(const Image *image);

@@ -1,6 +1,7 @@
 // Routines that code generators call, taken from libgcc, and Apple's additions to the mathematical library.
 #include "system.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -76,3 +77,23 @@ DEFINE(bool, __atomic_compare_exchange, size_t size, void *object, void *expecte
   pthread_mutex_unlock(&atomic_lock);
   return is_equal;
 }
+
+// glibc's fenv_t is larger than Darwin's on x86-64. Zeros are the default.
+typedef struct { int rounding, exceptions; } Environment;
+static const Environment default_environment;
+EXPORT(_FE_DFL_ENV, default_environment);
+
+DEFINE(int, fegetenv, Environment *environment) {
+  *environment = (Environment){fegetround(), fetestexcept(FE_ALL_EXCEPT)};
+  return 0;
+}
+
+DEFINE(int, feupdateenv, const Environment *environment) {
+  return fesetround(environment->rounding) | fesetexcept(environment->exceptions);
+}
+
+DEFINE(int, fesetenv, const Environment *environment) {
+  return feclearexcept(FE_ALL_EXCEPT) | darwin_feupdateenv(environment);
+}
+
+DEFINE(int, feholdexcept, Environment *environment) { return darwin_fegetenv(environment) | feclearexcept(FE_ALL_EXCEPT); }

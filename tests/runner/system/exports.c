@@ -22,10 +22,13 @@ static const char forwarded[] =
     " btowc wctob mbrlen mbrtowc mbtowc mbsrtowcs mbsnrtowcs wcrtomb wcsnrtombs localeconv"
     " puts putchar getchar"
     " read write pread pwrite close lseek dup dup2 pipe fsync ftruncate access unlink remove rename mkdir rmdir chdir"
-    " getcwd readlink realpath mkstemp isatty fchmod fchown"
+    " getcwd readlink realpath mkstemp isatty fchmod fchown readv writev chmod umask link symlink truncate flock mkdtemp"
+    " getppid getgid getegid gethostname getentropy getrusage execv execvp alarm pause tzset timegm ctime asctime"
+    " fegetround fesetround feclearexcept fetestexcept feraiseexcept arc4random_uniform strcasestr drand48 srand48"
+    " getopt getopt_long optarg optind opterr optopt"
     " exit _exit _Exit abort getenv setenv unsetenv environ getpid getuid geteuid getpagesize fork system"
     " time clock difftime gettimeofday gmtime gmtime_r localtime localtime_r mktime strftime sleep usleep nanosleep"
-    " sched_yield pthread_create pthread_join pthread_detach pthread_exit pthread_self pthread_equal"
+    " sched_yield pthread_join pthread_detach pthread_exit pthread_self pthread_equal"
     " pthread_attr_init pthread_attr_destroy pthread_attr_setstacksize pthread_attr_getstacksize"
     " pthread_attr_getschedpolicy pthread_attr_getschedparam sched_get_priority_min sched_get_priority_max mlock munlock"
     " pthread_getspecific pthread_setspecific pthread_key_delete pthread_mutexattr_init pthread_mutexattr_destroy ";
@@ -82,6 +85,9 @@ bool find_system_symbol(const char *name, uintptr_t *address) {
   }
   if (*name == '_' && (*address = (uintptr_t)find_forwarded(name + 1))) return true;
   if (!is_in_real_library(name)) return false;
+  // Variants such as `_stat$INODE64` and `_close$NOCANCEL` are the only forms that we have.
+  const char *variant = strchr(name, '$');
+  if (variant && find_system_symbol(strndupa(name, variant - name), address)) return true;
   bool is_unwinder = !strncmp(name, "__Unwind_", 9) || !strncmp(name, "_unw_", 5) || strstr(name, "_personality_");
   if (is_unwinder && find_export(load_library("/usr/lib/system/libunwind.dylib", images[0]), name, address))
     return true;

@@ -1,8 +1,7 @@
-// Error numbers, signals, clocks and the end of the process.
+// Error numbers, clocks and the end of the process.
 #include "system.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,31 +37,6 @@ DEFINE(int, strerror_r, int error, char *text, size_t size) {
   return (size_t)snprintf(text, size, "%s", darwin_strerror(error)) < size ? 0 : ERANGE;
 }
 
-// Linux's signals, in the order of Darwin's numbers.
-static const int host_signals[32] = {
-    0,       SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP,   SIGABRT, SIGSTKFLT, SIGFPE,  SIGKILL, SIGBUS,
-    SIGSEGV, SIGSYS,  SIGPIPE, SIGALRM, SIGTERM, SIGURG,    SIGSTOP, SIGTSTP,   SIGCONT, SIGCHLD, SIGTTIN,
-    SIGTTOU, SIGIO,   SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGWINCH, SIGPWR,   SIGUSR1, SIGUSR2,
-};
-static sighandler_t handlers[COUNT(host_signals)];
-
-static void deliver(int host_signal) {
-  for (size_t number = 1; number < COUNT(host_signals); number++)
-    if (host_signals[number] == host_signal) handlers[number](number);
-}
-
-DEFINE(sighandler_t, signal, unsigned number, sighandler_t handler) {
-  if (number >= COUNT(host_signals)) return errno = EINVAL, SIG_ERR;
-  sighandler_t previous = handlers[number];
-  handlers[number] = handler;
-  // The signal stays unblocked, so that a handler can leave by longjmp.
-  struct sigaction action = {.sa_flags = SA_NODEFER | SA_RESTART | SA_ONSTACK};
-  action.sa_handler = handler == SIG_DFL || handler == SIG_IGN ? handler : deliver;
-  return sigaction(host_signals[number], &action, nullptr) ? SIG_ERR : previous;
-}
-
-DEFINE(int, raise, unsigned number) { return raise(number < COUNT(host_signals) ? host_signals[number] : -1); }
-
 DEFINE(int, clock_gettime, int clock, struct timespec *time) {
   enum { REALTIME = 0, PROCESS_TIME = 12, THREAD_TIME = 16 };
   return clock_gettime(clock == REALTIME       ? CLOCK_REALTIME
@@ -72,7 +46,8 @@ DEFINE(int, clock_gettime, int clock, struct timespec *time) {
                        time);
 }
 
-DEFINE(uint64_t, mach_absolute_time) {
+EXPORT(mach_absolute_time, monotonic_nanoseconds);
+uint64_t monotonic_nanoseconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000000000ul + time.tv_nsec;
@@ -82,16 +57,6 @@ DEFINE(int, mach_timebase_info, uint32_t ratio[2]) {
   ratio[0] = ratio[1] = 1;
   return 0;
 }
-
-DEFINE(long, sysconf, int name) {
-  enum { PAGE_SIZE = 29, PROCESSORS_CONFIGURED = 57, PROCESSORS_ONLINE = 58 };
-  if (name == PROCESSORS_CONFIGURED || name == PROCESSORS_ONLINE) return sysconf(_SC_NPROCESSORS_ONLN);
-  return name == PAGE_SIZE ? sysconf(_SC_PAGESIZE) : (errno = EINVAL, -1);
-}
-
-DEFINE(int *, _NSGetArgc) { return &program_argc; }
-DEFINE(char ***, _NSGetArgv) { return &program_argv; }
-DEFINE(char ***, _NSGetEnviron) { return &environ; }
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *owner);

@@ -35,7 +35,6 @@ static Stream *wrap(FILE *host) {
 }
 
 DEFINE(Stream *, fopen, const char *path, const char *mode) { return wrap(fopen(path, mode)); }
-EXPORT(fopen$DARWIN_EXTSN, darwin_fopen);
 DEFINE(Stream *, fdopen, int descriptor, const char *mode) { return wrap(fdopen(descriptor, mode)); }
 DEFINE(Stream *, tmpfile) { return wrap(tmpfile()); }
 

@@ -28,3 +28,4 @@ typedef struct {
   EXPORT(name, libgcc_##name)
 
 int darwin_error(int linux_error);
+uint64_t monotonic_nanoseconds(void);

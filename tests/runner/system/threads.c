@@ -1,10 +1,14 @@
-// Locks and other pthread objects, whose layouts and static initializers differ.
+// Threads, locks and other pthread objects, whose layouts and static initializers differ.
+#include "architecture.h"
 #include "system.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -43,6 +47,8 @@ DEFINE(int, pthread_rwlock_init, ReadWriteLock *lock) { return pthread_rwlock_in
 #define LOCK_FUNCTION(name) DEFINE(int, name, ReadWriteLock *lock) { return darwin_error(name(&lock->host)); }
 LOCK_FUNCTION(pthread_rwlock_rdlock)
 LOCK_FUNCTION(pthread_rwlock_wrlock)
+LOCK_FUNCTION(pthread_rwlock_tryrdlock)
+LOCK_FUNCTION(pthread_rwlock_trywrlock)
 LOCK_FUNCTION(pthread_rwlock_unlock)
 LOCK_FUNCTION(pthread_rwlock_destroy)
 
@@ -99,3 +105,85 @@ DEFINE(void, dispatch_once_f, atomic_long *state, void *context, void (*function
 
 // A block's third word is its function.
 DEFINE(void, dispatch_once, atomic_long *state, void **block) { darwin_dispatch_once_f(state, block, block[2]); }
+
+DEFINE(void, os_unfair_lock_lock, atomic_uint *lock) {
+  while (atomic_exchange(lock, 1)) sched_yield();
+}
+
+DEFINE(bool, os_unfair_lock_trylock, atomic_uint *lock) { return !atomic_exchange(lock, 1); }
+DEFINE(void, os_unfair_lock_unlock, atomic_uint *lock) { *lock = 0; }
+
+// Semaphores are the only objects of libdispatch here, and its times are nanoseconds of the monotonic clock.
+enum : uint64_t { NOW = 0, FOREVER = UINT64_MAX };
+
+DEFINE(uint64_t, dispatch_time, uint64_t start, int64_t delay) {
+  return start == FOREVER ? FOREVER : (start == NOW ? monotonic_nanoseconds() : start) + delay;
+}
+
+DEFINE(sem_t *, dispatch_semaphore_create, long count) {
+  sem_t *semaphore = malloc(sizeof *semaphore);
+  sem_init(semaphore, false, count);
+  return semaphore;
+}
+
+EXPORT(dispatch_release, free);
+DEFINE(long, dispatch_semaphore_signal, sem_t *semaphore) { return sem_post(semaphore); }
+
+DEFINE(long, dispatch_semaphore_wait, sem_t *semaphore, uint64_t deadline) {
+  struct timespec time = {deadline / 1000000000, deadline % 1000000000};
+  int earlier_error = errno;
+  int result = TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &time));
+  errno = earlier_error;
+  return result;
+}
+
+typedef struct {
+  void *(*function)(void *), *argument;
+} Start;
+
+static void *start_thread(void *allocated) {
+  Start start = *(Start *)allocated;
+  free(allocated);
+  set_up_thread_slots();
+  return start.function(start.argument);
+}
+
+DEFINE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *function, void *argument) {
+  Start *start = malloc(sizeof *start);
+  *start = (Start){function, argument};
+  return darwin_error(pthread_create(thread, attributes, start_thread, start));
+}
+
+DEFINE(int, pthread_attr_setdetachstate, pthread_attr_t *attributes, int state) {
+  return pthread_attr_setdetachstate(attributes, state - 1);
+}
+
+static pthread_t first_thread;
+[[gnu::constructor]] static void note_first_thread(void) { first_thread = pthread_self(); }
+
+static size_t find_stack(pthread_t thread, void **bottom) {
+  pthread_attr_t attributes;
+  size_t size = 8 << 20;
+  // glibc cannot find the first stack under qemu. It ends just above the arguments.
+  if (thread == first_thread) {
+    *bottom = __builtin_align_up((char *)program_argv, TARGET_PAGE_SIZE) - (size -= 1 << 18);
+    return size;
+  }
+  pthread_getattr_np(thread, &attributes);
+  pthread_attr_getstack(&attributes, bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return size;
+}
+
+DEFINE(size_t, pthread_get_stacksize_np, pthread_t thread) { return find_stack(thread, &(void *){}); }
+
+DEFINE(char *, pthread_get_stackaddr_np, pthread_t thread) {
+  void *bottom;
+  size_t size = find_stack(thread, &bottom);
+  return (char *)bottom + size;
+}
+
+// Linux takes shorter names.
+DEFINE(int, pthread_setname_np, const char *name) { return pthread_setname_np(pthread_self(), strndupa(name, 15)); }
+DEFINE(int, pthread_threadid_np, pthread_t thread, uint64_t *id) { return *id = thread ?: pthread_self(), 0; }
+DEFINE(int, pthread_main_np) { return pthread_self() == first_thread; }
