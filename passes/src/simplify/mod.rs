@@ -136,12 +136,18 @@ impl Simplifier<'_> {
     /// Leaves the current block with only the edge to `kept`.
     fn keep_edges(&mut self, kept: Option<Block>) {
         let block = self.block;
+        // The block may lead to itself, so the phis that have been visited must be in it.
+        let length = self.function[block].instructions.len();
+        let phis: SmallVec<[Value; 8]> =
+            self.code.iter().copied().take_while(|&value| self.function[value].opcode == Opcode::Phi).collect();
+        self.function[block].instructions.extend(phis);
         for edge in
             std::mem::take(&mut self.function[block].successors).into_iter().filter(|edge| Some(edge.target) != kept)
         {
             self.function.remove_predecessor(edge.target, block);
             self.graph.remove_edge(block, edge.target);
         }
+        self.function[block].instructions.truncate(length);
         self.function[block].successors.extend(kept.map(Edge::to));
     }
 
