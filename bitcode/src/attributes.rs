@@ -5,7 +5,6 @@ use crate::types::{Shape, TypeId, Types};
 use crate::{OrDamaged, unsupported};
 use anyhow::Result;
 use hashbrown::HashMap;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use thinweld_ir::{Attributes, Convention, Parameter, ParameterFlags, Processor, Signature, Type};
 
@@ -149,15 +148,7 @@ pub fn skip_range(fields: &mut Fields, width: u64) -> Result<()> {
 }
 
 fn processor([name, features]: &[Vec<u64>; 2]) -> Arc<Processor> {
-    let mut enabled = BTreeSet::new();
-    for feature in text(features).split(',') {
-        match feature.split_at_checked(1) {
-            Some(("+", name)) => enabled.insert(name.to_owned()),
-            Some((_, name)) => enabled.remove(name),
-            None => continue,
-        };
-    }
-    Arc::new(Processor { name: text(name), features: enabled.into_iter().collect() })
+    Arc::new(crate::processors::processor(text(name), &text(features)))
 }
 
 impl Group {

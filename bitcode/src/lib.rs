@@ -12,6 +12,7 @@ mod global;
 mod index;
 mod metadata;
 mod module;
+mod processors;
 mod stand_in;
 mod summary;
 mod symbol_table;
