@@ -1,12 +1,8 @@
 //! Programs that rewrite or read an image must accept ours.
 
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::Command;
-
 use anyhow::{Result, bail, ensure};
 use goblin::mach::MachO;
-use thinweld_tests::cache::{Fingerprint, cache, make};
+use thinweld_tests::conda::{can_install, environment};
 use thinweld_tests::process::{CommandExt, text};
 
 use crate::{Workshop, assert_has};
@@ -26,22 +22,12 @@ fn build(shop: &Workshop, flags: &str) -> Result<()> {
     Ok(())
 }
 
-/// The start of the paths of Apple's cctools, which conda-forge builds for Linux. `None` without micromamba.
-fn cctools() -> Result<Option<String>> {
+/// The start of the paths of Apple's cctools, which conda-forge builds for Linux.
+fn cctools() -> Result<String> {
     const PACKAGE: &str = "cctools_osx-64";
-    if Command::new("micromamba").arg("--version").capture().is_err() {
-        return Ok(None);
-    }
-    // An environment cannot be moved, so the product is a note that it is complete.
-    let prefix: PathBuf = cache("cctools");
-    make(&cache("cctools.done"), Fingerprint::of(PACKAGE), |output| {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--channel", "conda-forge", PACKAGE, "--prefix"]).arg(&prefix).succeed()?;
-        Ok(std::fs::write(output, PACKAGE)?)
-    })?;
-    for entry in std::fs::read_dir(prefix.join("bin"))? {
+    for entry in std::fs::read_dir(environment("cctools", &[PACKAGE])?.join("bin"))? {
         if let Some(start) = entry?.path().to_string_lossy().strip_suffix("-codesign_allocate") {
-            return Ok(Some(start.to_owned()));
+            return Ok(start.to_owned());
         }
     }
     bail!("{PACKAGE} has no codesign_allocate")
@@ -49,12 +35,10 @@ fn cctools() -> Result<Option<String>> {
 
 #[test]
 fn strip_install_name_tool_and_codesign_allocate_accept_the_output() -> Result<()> {
-    let Some(tools) = cctools()? else {
-        let message = "Apple's tools were not tested: they are installed with micromamba, which is missing";
-        ensure!(std::env::var("CI").as_deref() != Ok("true"), message);
-        return Ok(writeln!(std::io::stderr(), "skipped: {message}")?);
-    };
-    let shop = Workshop::new()?;
+    if !can_install("Apple's tools")? {
+        return Ok(());
+    }
+    let (tools, shop) = (cctools()?, Workshop::new()?);
     let apple = |line: &str| -> Result<()> {
         let complaints = text(&shop.command(&format!("{tools}-{line}")).succeed()?.stderr);
         ensure!(complaints.lines().all(|line| line.contains("signature")), "{line}: {complaints}");

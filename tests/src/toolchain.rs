@@ -40,6 +40,13 @@ impl Architecture {
         format!("{self}-apple-macos{DEPLOYMENT_TARGET}")
     }
 
+    pub fn rust_triple(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64-apple-darwin",
+            Self::Arm64 => "aarch64-apple-darwin",
+        }
+    }
+
     /// The Linux target that the runner is built for.
     pub fn linux_triple(self) -> &'static str {
         match self {

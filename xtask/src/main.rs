@@ -14,6 +14,7 @@ mod real;
 mod runner;
 mod runtime;
 mod sdk;
+mod self_link;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -61,6 +62,8 @@ enum Task {
     },
     /// Check the real programs from bitcode, and with a random half of their objects native
     Real(real::Options),
+    /// Link thinweld for macOS with itself, and link Lua with the result
+    SelfLink,
     /// Compare link time and run time with other linkers
     Bench(bench::Options),
     /// Check distributed ThinLTO: the cases in its modes, and the scripts in tests/distributed
@@ -159,6 +162,7 @@ fn run(options: &Options) -> Result<()> {
             command.args(["--quiet", "--package", "thinweld-tests", "--test", "cases", "--"]).args(arguments).show()
         }
         Task::Real(real) => real::run(architecture, &development_linker()?, real),
+        Task::SelfLink => self_link::run(architecture, &development_linker()?),
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
