@@ -2,7 +2,7 @@
 //! ones always go on the stack, an `i128` needs no even register, and `x18` belongs to the system.
 
 use thinweld_codegen::machine::{Class, Register, RegisterFile, RegisterSet};
-use thinweld_codegen::selection::{Arguments, Passing, Results, class_of};
+use thinweld_codegen::selection::{Arguments, Passing, Results, class_of, dedicated_register, given_up};
 use thinweld_ir::{Convention, Parameter, ParameterFlags, Signature};
 
 pub const fn x(number: u8) -> Register {
@@ -20,6 +20,7 @@ const fn range(first: Register, last: Register) -> RegisterSet {
 
 const ARGUMENT_REGISTERS: u8 = 8;
 const STRUCT_RETURN: Register = x(8);
+const DEDICATED: [Register; 4] = [x(20), x(22), x(21), x(15)];
 const SAVED_FLOATS: RegisterSet = range(v(8), v(15));
 pub const CALLEE_SAVED: RegisterSet = range(x(19), x(28)) | SAVED_FLOATS;
 pub const CALL_CLOBBERS: RegisterSet = range(x(0), x(17)) | range(v(0), v(31)) & !SAVED_FLOATS;
@@ -33,14 +34,19 @@ const ORDER: [&[u8]; 2] = [
     ],
 ];
 
-/// Callers rely only on the C convention.
+/// Callers rely on no more than the C convention.
 pub fn register_file(signature: &Signature) -> RegisterFile {
     let extra = match signature.convention {
-        Convention::C => 0,
+        Convention::C | Convention::Swift | Convention::SwiftTail => 0,
+        Convention::PreserveAll => range(x(9), x(15)) | range(v(8), v(31)),
         Convention::FastThreadLocal => range(x(1), x(15)) | range(v(0), v(31)),
         Convention::PreserveMost => range(x(9), x(15)),
     };
-    RegisterFile { order: ORDER, preserved: CALLEE_SAVED | extra, narrow: SAVED_FLOATS }
+    RegisterFile {
+        order: ORDER,
+        preserved: CALLEE_SAVED & !given_up(signature, DEDICATED) | extra,
+        narrow: SAVED_FLOATS,
+    }
 }
 
 /// The bytes that a parameter takes on the stack.
@@ -63,8 +69,10 @@ pub fn arguments(signature: &Signature) -> Arguments {
         let class = class_of(first.ty);
         let used =
             if class == Class::Integer { &mut arguments.integer_registers } else { &mut arguments.float_registers };
-        if first.flags.contains(ParameterFlags::STRUCT_RETURN) {
-            arguments.places.push(Passing::Register(STRUCT_RETURN));
+        if let Some(register) = dedicated_register(first, DEDICATED)
+            .or(first.flags.contains(ParameterFlags::STRUCT_RETURN).then_some(STRUCT_RETURN))
+        {
+            arguments.places.push(Passing::Register(register));
             continue;
         }
         if !is_variadic && !is_copied {
@@ -89,11 +97,19 @@ pub fn arguments(signature: &Signature) -> Arguments {
             arguments.places.push(place);
         }
     }
+    if signature.convention == Convention::SwiftTail {
+        arguments.popped_bytes = arguments.stack_bytes.next_multiple_of(16);
+    }
     arguments
 }
 
-pub fn results(results: &[Parameter]) -> Option<Results> {
+pub fn results(signature: &Signature) -> Option<Results> {
     let mut numbers = [0..ARGUMENT_REGISTERS, 0..ARGUMENT_REGISTERS];
-    let place = |class: Class| Some(Some(Register::physical(class, numbers[class as usize].next()?)));
-    results.iter().map(|result| class_of(result.ty)).map(place).collect()
+    let place = |result: &Parameter| {
+        let class = class_of(result.ty);
+        dedicated_register(result, DEDICATED)
+            .or_else(|| Some(Register::physical(class, numbers[class as usize].next()?)))
+            .map(Some)
+    };
+    signature.results.iter().map(place).collect()
 }

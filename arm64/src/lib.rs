@@ -34,7 +34,7 @@ impl Target for Arm64 {
         arguments: convention::arguments,
         results: convention::results,
         registers: convention::register_file,
-        has_simple_variadic_list: true,
+        saved_register_ends: None,
     };
 
     fn supports(&self, function: &Function, value: Value) -> bool {
@@ -42,7 +42,11 @@ impl Target for Arm64 {
     }
 
     fn has_atomic(&self, update: &Instruction, _: bool) -> bool {
-        self.has_atomics && update.ty.is_word() && update.access().operation != AtomicOperation::Nand
+        let operation = update.access().operation;
+        self.has_atomics
+            && update.ty.is_word()
+            && operation != AtomicOperation::Nand
+            && operation as u8 <= AtomicOperation::MinimumUnsigned as u8
     }
 
     fn select(&self, selection: &mut Selection<Operation>, value: Value) {

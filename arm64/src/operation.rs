@@ -67,12 +67,18 @@ pub enum Form {
     ExchangePair,
     /// The word is an index into the tables.
     Assembly,
-    /// The first operand is the callee, unless that is known.
+    /// The first operand is the callee, unless that is known. The word is what the callee takes off the stack.
     Call {
         callee: Option<SymbolId>,
         attached: Option<SymbolId>,
     },
     TailCall(Option<SymbolId>),
+    /// Takes the frame down itself, and moves the outgoing arguments, whose size is the word, up into its place.
+    ShiftingTailCall {
+        callee: Option<SymbolId>,
+        shift: i32,
+    },
+    /// The word is what it takes off the stack.
     Return,
     /// The operand, if any, is the register that the word tests.
     Branch,

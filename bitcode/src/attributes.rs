@@ -156,6 +156,7 @@ impl Group {
         self.function |= function_attribute(kind, value);
         self.flags |= match kind {
             3 => ParameterFlags::BY_VALUE,
+            8 => ParameterFlags::STATIC_CHAIN,
             9 => ParameterFlags::NO_ALIAS,
             11 => ParameterFlags::NO_CAPTURE,
             102 if value == 0 => ParameterFlags::NO_CAPTURE,
@@ -166,8 +167,11 @@ impl Group {
             29 => ParameterFlags::STRUCT_RETURN,
             34 => ParameterFlags::ZERO_EXTEND,
             39 => ParameterFlags::NON_NULL,
+            46 => ParameterFlags::SWIFT_SELF,
+            47 => ParameterFlags::SWIFT_ERROR,
             52 => ParameterFlags::NO_READ,
             68 => ParameterFlags::NO_UNDEFINED,
+            75 => ParameterFlags::SWIFT_ASYNC,
             _ => ParameterFlags::empty(),
         };
         let mut refuse = |name: &str| self.obstacle = Some(format!("the attribute `{name}`"));
@@ -175,19 +179,14 @@ impl Group {
             1 => self.alignment_log2 = value.checked_ilog2().map(|log| log.min(32) as u8),
             41 => self.readable_bytes = value.try_into().unwrap_or(u32::MAX),
             5 => refuse("inreg"),
-            8 => refuse("nest"),
             25 if self.position != FUNCTION_POSITION => refuse("alignstack"),
             38 => refuse("inalloca"),
-            46 => refuse("swiftself"),
-            47 => refuse("swifterror"),
             65 => refuse("preallocated"),
-            75 => refuse("swiftasync"),
             7 => self.body_obstacle = Some("naked"),
             25 if value > 16 => self.body_obstacle = Some("alignstack"),
             44 => self.body_obstacle = Some("safestack"),
             58 => self.body_obstacle = Some("shadowcallstack"),
             59 => self.body_obstacle = Some("speculative_load_hardening"),
-            83 => self.body_obstacle = Some("presplitcoroutine"),
             84 => self.body_obstacle = Some("fn_ret_thunk_extern"),
             ..=LAST_KNOWN_KIND => {}
             _ => self.obstacle = Some(format!("the unknown attribute {kind}")),
@@ -224,6 +223,7 @@ fn function_attribute(kind: u64, value: u64) -> Attributes {
         61 => Attributes::WILL_RETURN,
         67 => Attributes::NULL_IS_VALID,
         70 => Attributes::MUST_PROGRESS,
+        83 => Attributes::COROUTINE,
         86 => {
             // A read bit and a write bit for each of: arguments, inaccessible memory, `errno`, the rest, and registers.
             // The top byte is a version.
@@ -255,8 +255,9 @@ impl Prototype<'_> {
             0 | 8 | 9 | 78 => Convention::C,
             14 => Convention::PreserveMost,
             17 => Convention::FastThreadLocal,
-            15 => return Err(unsupported("the calling convention `preserve_all`")),
-            16 | 20 => return Err(unsupported("Swift's calling convention")),
+            15 => Convention::PreserveAll,
+            16 => Convention::Swift,
+            20 => Convention::SwiftTail,
             other => return Err(unsupported(format_args!("calling convention {other}"))),
         };
         let ty = types.function(self.ty)?;

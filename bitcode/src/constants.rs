@@ -7,7 +7,7 @@ use crate::{GlobalId, OrDamaged, damaged, unsupported};
 use anyhow::Result;
 use std::ops::Range;
 use std::sync::Arc;
-use thinweld_ir::{Data, DataReference, InlineAssembly, Place, SymbolId, Type, integer};
+use thinweld_ir::{Data, DataReference, InlineAssembly, Opcode, Place, SymbolId, Type, integer};
 
 /// The most nodes that one expression may have. It bounds recursion, also over a damaged file's cycles.
 pub const EXPRESSION_LIMIT: u32 = 200;
@@ -43,8 +43,8 @@ pub enum Kind {
         left: u32,
         right: u32,
     },
-    /// The condition, then the value for true and that for false.
-    Select([u32; 3]),
+    /// A `select`, or an operation on lanes.
+    Operation(Opcode, Range<u32>),
     /// A `getelementptr`: the base, then the indices.
     Element {
         source: TypeId,
@@ -160,8 +160,15 @@ impl Pool {
                     }
                 }
             }
-            13 => Kind::Select([fields.next()? as u32, fields.next()? as u32, fields.next()? as u32]),
-            14..=16 | 19 => Kind::Other("a constant expression on vectors"),
+            13 => Kind::Operation(Opcode::Select, self.add_operands(fields.0.iter())),
+            14 => Kind::Operation(Opcode::ExtractLane, self.add_operands(fields.0.iter().skip(1).step_by(2))),
+            15 => {
+                let (first, last) = (fields.take(2)?, fields.take(2)?);
+                Kind::Operation(Opcode::InsertLane, self.add_operands(first.iter().chain(&last[1..])))
+            }
+            16 | 19 => {
+                Kind::Operation(Opcode::Shuffle, self.add_operands(fields.0.iter().skip(usize::from(code == 19))))
+            }
             17 => Kind::Compare {
                 left: fields.take(2)?[1] as u32,
                 right: fields.next()? as u32,

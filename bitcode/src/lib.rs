@@ -33,6 +33,16 @@ pub fn is_bitcode(data: &[u8]) -> bool {
     data.starts_with(MAGIC) || data.starts_with(WRAPPER_MAGIC)
 }
 
+/// The error for code that checks types against the whole program, which no compiler of single modules can take over.
+#[derive(Debug)]
+pub struct ChecksTypes;
+
+impl std::fmt::Display for ChecksTypes {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("control-flow integrity (-fsanitize=cfi) is not supported")
+    }
+}
+
 /// The error for input that no compiler writes.
 #[cold]
 fn damaged(what: &str) -> anyhow::Error {

@@ -1,4 +1,7 @@
 //! A bitcode file with one module.
+//!
+//! A split LTO unit has a second module, which holds the virtual tables. Its globals are numbered on from the first's,
+//! so that the two look like one.
 
 use crate::attributes::AttributeLists;
 use crate::bitstream::{BlockInfo, Entry, Reader, Span, text};
@@ -46,6 +49,11 @@ pub struct Module<'data> {
     pub hash: Option<[u32; 5]>,
     /// The bitcode without its wrapper.
     pub bytes: &'data [u8],
+    /// How many of the globals are not the second module's.
+    pub(crate) own_count: u32,
+    pub(crate) second: Option<Box<Module<'data>>>,
+    /// Something that keeps all of it from being compiled.
+    obstacle: Option<String>,
     has_assembly: bool,
     /// Before LLVM 18, x86-64 aligned `i128` to eight bytes.
     has_narrow_alignment: bool,
@@ -93,7 +101,7 @@ impl<'data> Module<'data> {
     pub fn parse(file: &'data [u8]) -> Result<Self> {
         let bytes = without_wrapper(file)?;
         let mut module = Module { bytes, ..Module::default() };
-        let (none, mut record, mut contents) = (BlockInfo::default(), Vec::new(), None);
+        let (none, mut record, mut contents) = (BlockInfo::default(), Vec::new(), Vec::new());
         let mut reader = Reader::open(bytes, Span::file(bytes), &none);
         // Archivers leave padding after the last block.
         while reader.remaining_bytes() > 8
@@ -101,8 +109,7 @@ impl<'data> Module<'data> {
         {
             let mut inner = Reader::open(bytes, span, &none);
             match span.id {
-                block::MODULE if contents.is_some() => return Err(unsupported("a file with several modules")),
-                block::MODULE => contents = Some(span),
+                block::MODULE => contents.push(span),
                 block::IDENTIFICATION => {
                     while let Some(code) = inner.next_record(&mut record)? {
                         match (code, &record[..]) {
@@ -119,12 +126,41 @@ impl<'data> Module<'data> {
                 _ => {}
             }
         }
-        module.read_contents(Reader::open(bytes, contents.or_damaged("there is no module")?, &none), &mut record)?;
-        let mut metadata = Table::default();
-        if let Some(reader) = module.find(block::METADATA) {
+        match contents[..] {
+            [] => return Err(damaged("there is no module")),
+            [only] => module.read(only)?,
+            [first, last] => {
+                let mut second = Module { bytes, strings: module.strings, ..Module::default() };
+                module.read(first).and(second.read(last))?;
+                let before = module.sections.len() as u32;
+                for global in second.globals.values() {
+                    module.globals.push(Global { section: global.section.map(|own| before + own), ..global.clone() });
+                }
+                module.sections.extend(second.sections.iter().cloned());
+                module.second = Some(Box::new(second));
+            }
+            _ => return Err(unsupported("a file with more than two modules")),
+        }
+        Ok(module)
+    }
+
+    fn read(&mut self, span: Span) -> Result<()> {
+        let (mut metadata, mut record) = (Table::default(), Vec::new());
+        self.read_contents(Reader::open(self.bytes, span, &BlockInfo::default()), &mut record)?;
+        if let Some(reader) = self.find(block::METADATA) {
             metadata.read(reader, &mut record)?;
         }
-        Ok(Module { metadata, ..module })
+        self.metadata = metadata;
+        Ok(())
+    }
+
+    /// For one of the second module's globals, that module and the global's number in it.
+    fn in_second(&self, id: GlobalId) -> Option<(&Module<'data>, GlobalId)> {
+        Some((self.second.as_deref()?, GlobalId::from_u32(id.as_u32().checked_sub(self.own_count)?)))
+    }
+
+    pub(crate) fn of_second(&self, id: GlobalId) -> GlobalId {
+        GlobalId::from_u32(self.own_count + id.as_u32())
     }
 
     fn read_contents(&mut self, mut reader: Reader, record: &mut Vec<u64>) -> Result<()> {
@@ -140,14 +176,20 @@ impl<'data> Module<'data> {
                         1 if record[..] != [2] => return Err(unsupported("bitcode from before LLVM 5")),
                         2 => self.triple = text(record),
                         3 => self.has_narrow_alignment = !text(record).contains("i128:128"),
-                        4 => self.has_assembly = !text(record).trim().is_empty(),
+                        // A split unit gives its promoted functions their old names back, which only assembly could use.
+                        4 => {
+                            self.has_assembly = text(record)
+                                .lines()
+                                .any(|line| !line.trim().is_empty() && !line.starts_with(".lto_set_conditional"))
+                        }
                         5 => self.sections.push(text(record)),
-                        9 => return Err(unsupported("an alias in the old format")),
+                        9 => self.obstacle = Some("an alias in the old format".into()),
                         16 => self.source_name = record.iter().map(|&byte| byte as u8).collect(),
                         17 => {
                             self.hash = <[u64; 5]>::try_from(&record[..]).ok().map(|hash| hash.map(|word| word as u32))
                         }
-                        18 => return Err(unsupported("an `ifunc`")),
+                        18 => self.obstacle = Some("an `ifunc`".into()),
+                        19.. => self.obstacle = Some(format!("the unknown module record {code}")),
                         _ => {}
                     }
                     continue;
@@ -166,6 +208,7 @@ impl<'data> Module<'data> {
             has_section.or_damaged("a section does not exist")?;
             self.globals.push(global);
         }
+        self.own_count = self.globals.len() as u32;
         if self.is_stand_in() {
             return self.complete_stand_in();
         }
@@ -192,6 +235,7 @@ impl<'data> Module<'data> {
     }
 
     fn read_tables(&self) -> Result<Tables> {
+        self.obstacle.as_ref().map_or(Ok(()), |what| Err(unsupported(what)))?;
         let types = self
             .find(block::TYPES)
             .map(|reader| Types::read(reader, self.has_narrow_alignment))
@@ -199,7 +243,7 @@ impl<'data> Module<'data> {
             .unwrap_or_default();
         let (groups, lists) = (self.find(block::ATTRIBUTE_GROUPS), self.find(block::ATTRIBUTE_LISTS));
         let attributes = AttributeLists::read(groups, lists, &types)?;
-        let (mut constants, mut record) = (Pool::new(self.globals.len() as u32), Vec::new());
+        let (mut constants, mut record) = (Pool::new(self.own_count), Vec::new());
         if let Some(reader) = self.find(block::CONSTANTS) {
             constants.read(reader, &types, &mut record)?;
         }
@@ -222,6 +266,10 @@ impl<'data> Module<'data> {
         })
     }
 
+    pub(crate) fn is_for_intel(&self) -> bool {
+        self.triple.starts_with("x86_64")
+    }
+
     /// Reads the tables that bodies need.
     pub fn prepare(&self) -> Result<()> {
         self.tables().map(drop)
@@ -236,7 +284,12 @@ impl<'data> Module<'data> {
 
     /// Decodes and verifies a body. `symbols` has an entry for each global.
     pub fn function(&self, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Function> {
-        crate::body::decode(self, id, symbols)
+        match self.in_second(id) {
+            Some((second, id)) => {
+                second.function(id, &symbols.values().skip(self.own_count as usize).copied().collect())
+            }
+            None => crate::body::decode(self, id, symbols),
+        }
     }
 
     /// The length of a body's bitcode, which stands in for its size before it is decoded.
@@ -246,11 +299,17 @@ impl<'data> Module<'data> {
 
     /// Of a function; empty for anything else.
     pub fn attributes(&self, id: GlobalId) -> Result<Attributes> {
+        if let Some((second, id)) = self.in_second(id) {
+            return second.attributes(id);
+        }
         Ok(self.tables()?.attributes.get(self.globals[id].attributes)?.function | self.summarised_attributes[id])
     }
 
     /// Of a variable.
     pub fn layout(&self, id: GlobalId) -> Result<Layout> {
+        if let Some((second, id)) = self.in_second(id) {
+            return second.layout(id);
+        }
         let (global, types) = (&self.globals[id], &self.tables()?.types);
         if global.ty == 0 && self.is_stand_in() {
             return Ok(Layout { size: 0, alignment_log2: 0, character_size: None });
@@ -273,6 +332,9 @@ impl<'data> Module<'data> {
     }
 
     fn data_with(&self, id: GlobalId, symbol_of: &dyn Fn(GlobalId) -> SymbolId) -> Result<Data> {
+        if let Some((second, id)) = self.in_second(id) {
+            return second.data_with(id, &|global| symbol_of(self.of_second(global)));
+        }
         let (global, tables) = (&self.globals[id], self.tables()?);
         global.obstacle.map_or(Ok(()), |what| Err(unsupported(what)))?;
         let value = global.operand.or_damaged("a variable has no value")? as u32;
@@ -281,6 +343,9 @@ impl<'data> Module<'data> {
 
     /// The function or variable that an alias leads to in the end, and the offset into it.
     pub fn alias_target(&self, mut id: GlobalId) -> Result<(GlobalId, i64)> {
+        if let Some((second, id)) = self.in_second(id) {
+            return second.alias_target(id).map(|(target, offset)| (self.of_second(target), offset));
+        }
         let (constants, mut offset) = (self.tables()?.constants(), 0u64);
         for _ in 0..=self.globals.len() {
             let Global { kind: GlobalKind::Alias, operand: Some(operand), .. } = self.globals[id] else {
@@ -298,7 +363,12 @@ impl<'data> Module<'data> {
     /// The contents of a reserved variable, in which symbols are this module's [`GlobalId`]s.
     fn list(&self, name: &str) -> Result<(Data, Vec<(u64, GlobalId)>)> {
         let is_list = |global: &Global| global.name == name.as_bytes() && global.kind == GlobalKind::Variable;
-        let Some((id, _)) = self.globals.iter().find(|(_, global)| is_list(global) && global.is_definition) else {
+        let Some((id, _)) = self
+            .globals
+            .iter()
+            .take(self.own_count as usize)
+            .find(|(_, global)| is_list(global) && global.is_definition)
+        else {
             return Ok(Default::default());
         };
         if self.is_stand_in() {
@@ -317,7 +387,14 @@ impl<'data> Module<'data> {
 
     /// The members of `llvm.used` or `llvm.compiler.used`.
     pub fn used(&self, name: &str) -> Result<Vec<GlobalId>> {
-        Ok(self.list(name)?.1.into_iter().map(|entry| entry.1).collect())
+        let others = self.second.as_ref().map_or(Ok(Vec::new()), |second| second.used(name))?;
+        Ok(self
+            .list(name)?
+            .1
+            .into_iter()
+            .map(|entry| entry.1)
+            .chain(others.into_iter().map(|id| self.of_second(id)))
+            .collect())
     }
 
     /// The priorities and functions of `llvm.global_ctors` or `llvm.global_dtors`, in order of priority.

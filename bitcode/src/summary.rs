@@ -76,7 +76,7 @@ impl Module<'_> {
         };
         let (mut summaries, mut record) = (Summaries::with_capacity(self.globals.len()), Vec::new());
         // Higher numbers name the targets of profiled indirect calls, which no body mentions.
-        let global = |&id: &u64| (id < self.globals.len() as u64).then(|| GlobalId::from_u32(id as u32));
+        let global = |&id: &u64| (id < self.own_count.into()).then(|| GlobalId::from_u32(id as u32));
         let plain = |ids: &[u64]| ids.iter().filter_map(global).map(|id| (id, Usage::Any)).collect();
         while let Some(code) = reader.next_record(&mut record)? {
             let mut fields = Fields(&record);
@@ -117,6 +117,17 @@ impl Module<'_> {
                 }
             }
             summaries[id] = Some(summary);
+        }
+        let others = self.second.as_ref().map(|second| second.summaries()).transpose()?.flatten().unwrap_or_default();
+        for (id, mut summary) in others.iter().filter_map(|(id, summary)| Some((id, summary.clone()?))) {
+            let mentioned = summary
+                .references
+                .iter_mut()
+                .map(|reference| &mut reference.0)
+                .chain(summary.calls.iter_mut().map(|call| &mut call.0));
+            mentioned.for_each(|global| *global = self.of_second(*global));
+            // No other compiler would look for it there.
+            summaries[self.of_second(id)] = Some(Summary { cannot_be_imported: true, ..summary });
         }
         Ok(Some(summaries))
     }

@@ -147,7 +147,8 @@ impl Types {
                     let parameters = fields.0.iter().map(|&id| types.id(id)).collect::<Result<_>>()?;
                     TypeData::new(Shape::Function(FunctionType { result, parameters, is_variadic }))
                 }
-                22 => TypeData::other("the type token"),
+                // A token only ties a few intrinsics together.
+                22 => TypeData::scalar(Type::I32),
                 23 => TypeData::scalar(Type::BF16),
                 24 => TypeData::other("the type x86_amx"),
                 25 if fields.next()? == 0 => TypeData::scalar(Type::POINTER),

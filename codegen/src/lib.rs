@@ -64,7 +64,8 @@ pub fn compile<T: Target, const LANES: usize>(
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
-    prepare::large_results::lower(&mut function, |results| (T::CONVENTION.results)(results).is_some());
+    prepare::large_results::lower(&mut function, |signature| (T::CONVENTION.results)(signature).is_some());
+    prepare::swift_errors::lower(&mut function);
     let machine = selection::select(&mut function, target, environment)?;
     let registers = (T::CONVENTION.registers)(&function.signature);
     let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;

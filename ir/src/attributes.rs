@@ -11,12 +11,16 @@ named_enum! {
         /// The wrapper of a C++ `thread_local`: it preserves every integer register but its result and `rdi`.
         FastThreadLocal "cxx_fast_tls",
         PreserveMost "preserve_most",
+        PreserveAll "preserve_all",
+        Swift "swift",
+        /// The callee takes its arguments off the stack, so any call of another such function can be a tail call.
+        SwiftTail "swift_tail",
     }
 }
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct ParameterFlags: u16 {
+    pub struct ParameterFlags: u32 {
         // These decide how the value is passed.
         const ZERO_EXTEND = 1 << 0;
         const SIGN_EXTEND = 1 << 1;
@@ -25,6 +29,13 @@ bitflags::bitflags! {
         const STRUCT_RETURN = 1 << 3;
         /// Split from the same LLVM array as the parameter before it.
         const CONTINUES_ARRAY = 1 << 4;
+        // Each of these has a register of its own.
+        const SWIFT_SELF = 1 << 16;
+        const SWIFT_ASYNC = 1 << 17;
+        /// The address of a variable, whose value goes to the callee and comes back from it.
+        const SWIFT_ERROR = 1 << 18;
+        const STATIC_CHAIN = 1 << 19;
+
         // These are hints.
         const NO_ALIAS = 1 << 5;
         const NO_CAPTURE = 1 << 6;
@@ -35,6 +46,8 @@ bitflags::bitflags! {
         const NO_UNDEFINED = 1 << 11;
         /// Set by code generation on the low half of an `i128`, which stays together with the next parameter.
         const STARTS_PAIR = 1 << 15;
+        /// Likewise on the low half of a vector that travels in a register of 256 bits.
+        const STARTS_WIDE_VECTOR = 1 << 14;
     }
 }
 
@@ -118,6 +131,8 @@ bitflags::bitflags! {
         const NO_TAIL_CALLS = 1 << 24;
         const NULL_IS_VALID = 1 << 25;
         const MUST_PROGRESS = 1 << 26;
+        /// The body is still to be split at its suspensions.
+        const COROUTINE = 1 << 27;
     }
 }
 

@@ -281,6 +281,10 @@ impl Function {
     /// Adds a slot and gives its address.
     pub fn add_slot(&mut self, data: SlotData) -> Value {
         let slot = self.slots.push(data);
+        self.slot_address(slot)
+    }
+
+    pub fn slot_address(&mut self, slot: Slot) -> Value {
         self.intern(Instruction::new(Opcode::StackSlot, Type::POINTER, &[]).with_payload(0, slot.as_u32()))
     }
 

@@ -1,6 +1,6 @@
 //! One instruction, which is also the value that it produces.
 
-use crate::{AtomicOperation, FloatPredicate, Math, Opcode, Ordering, Overflow, Predicate, Type};
+use crate::{AtomicOperation, CoroutineStep, FloatPredicate, Math, Opcode, Ordering, Overflow, Predicate, Type};
 use cranelift_entity::entity_impl;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -123,6 +123,10 @@ impl Instruction {
 
     pub fn math(&self) -> Math {
         Math::ALL[self.detail as usize]
+    }
+
+    pub fn coroutine_step(&self) -> Option<CoroutineStep> {
+        (self.opcode == Opcode::Coroutine).then(|| CoroutineStep::ALL[self.detail as usize])
     }
 
     pub fn access(&self) -> Access {

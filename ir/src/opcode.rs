@@ -180,6 +180,11 @@ named_enum! {
         /// Detail: how many frames up.
         FrameAddress "frame_address",
         ReturnAddress "return_address",
+        /// Gives its operand. It has an effect, and no pass looks through it.
+        Opaque "opaque",
+        /// Detail: a [`CoroutineStep`]. Only in a coroutine that is not split yet. An operand that it does not take is
+        /// an undefined `i1`.
+        Coroutine "coroutine",
         /// Detail: 0 stops the program, 1 is a breakpoint.
         Trap "trap",
         /// First after the phis of an unwind destination; a tuple of the exception and an `i32` selector.
@@ -225,7 +230,7 @@ const fn operand_count(opcode: Opcode) -> u8 {
         CompareExchange | MemoryCopy | MemoryMove | MemorySet => 3,
         Store | AtomicUpdate | VariadicCopy | Resume => 2,
         Forward | Load | Prefetch | DynamicAllocate | StackRestore | LifetimeStart | LifetimeEnd | Assume
-        | VariadicStart | VariadicArgument | Branch | Switch | IndirectJump => 1,
+        | VariadicStart | VariadicArgument | Opaque | Coroutine | Branch | Switch | IndirectJump => 1,
         _ if within(opcode, Add, ExtractLane) => 2,
         _ if within(opcode, Absolute, ExceptionTypeId) => 1,
         _ if within(opcode, Select, Shuffle) => 3,
@@ -443,5 +448,43 @@ named_enum! {
         FloatSubtract "fsub",
         FloatMaximum "fmax",
         FloatMinimum "fmin",
+        /// Counts up to the operand, and then starts at zero.
+        IncrementWrapping "uinc_wrap",
+        DecrementWrapping "udec_wrap",
+        /// Unless the result would be negative.
+        SubtractIfPossible "usub_cond",
+        SubtractSaturating "usub_sat",
     }
+}
+
+named_enum! {
+    CoroutineStep {
+        /// The operand is the slot of the promise, or null.
+        Promise "promise",
+        /// The operand is a slot that must not move into the frame.
+        OutsideFrame "outside_frame",
+        /// Of the frame.
+        Size "size",
+        Alignment "alignment",
+        /// Makes a frame of the operand, and gives it.
+        Begin "begin",
+        /// From here on, the coroutine can be resumed at the suspension that takes this as its operand.
+        Save "save",
+        /// Gives -1 at first, then 0 when the coroutine is resumed or 1 when it is destroyed.
+        Suspend "suspend",
+        FinalSuspend "final_suspend",
+        /// Resumes the operand in place of returning from the next suspension.
+        Transfer "transfer",
+        /// Whether this is the call that made the frame.
+        IsFirstRun "is_first_run",
+        /// Any other run returns here.
+        End "end",
+        /// An exception leaves, so the coroutine is done.
+        Unwind "unwind",
+    }
+}
+
+/// Where the promise lies in a coroutine's frame, after the functions that resume and destroy it.
+pub const fn promise_offset(alignment_log2: u8) -> u64 {
+    16_u64.next_multiple_of(1 << alignment_log2)
 }

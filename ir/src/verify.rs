@@ -266,7 +266,12 @@ fn has_right_types(function: &Function, value: Value) -> bool {
         IntegerToPointer => ty.element() == pointer && first == ty.with_element(Type::I64),
         Bitcast => is_data(ty) && first.bits() == ty.bits(),
         SignMask => first.is_vector() && ty == Type::I32,
-        Freeze => is_data(ty) && first == ty,
+        Freeze | Opaque => is_data(ty) && first == ty,
+        Coroutine => match crate::CoroutineStep::ALL.get(detail) {
+            Some(crate::CoroutineStep::Begin) => first == pointer && ty == pointer,
+            Some(crate::CoroutineStep::Transfer) => first == pointer && ty == void,
+            step => step.is_some() && (ty == void || ty.is_word()),
+        },
         Project => first == Type::TUPLE && projected_type(function, operands[0], detail) == Some(ty),
         ThreadLocalAddress => ty == pointer && function[operands[0]].opcode == Symbol,
         ExceptionTypeId => ty == Type::I32 && first == pointer,

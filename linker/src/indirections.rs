@@ -123,7 +123,7 @@ impl Indirections {
         match route {
             Route::Got => _ = self.got.insert(referent),
             Route::Stub(id) if self.stubs.insert(id) => {
-                let is_lazy = program.lazy_binding.is_some()
+                let is_lazy = program.binder_state.is_some()
                     && !program.is_coalesced(id)
                     && !NEVER_LAZY.contains(&program.symbols[id].name.bytes);
                 _ = if is_lazy { self.lazy.insert(id) } else { self.got.insert(referent) };

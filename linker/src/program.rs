@@ -59,8 +59,9 @@ pub struct Program<'data> {
     pub libraries: Libraries<'data>,
     pub required: Vec<(SymbolId, &'static str)>,
     pub entry: Option<SymbolId>,
-    /// The function that binds lazily, and the word in which it keeps its state.
-    pub lazy_binding: Option<(SymbolId, AtomId)>,
+    /// If stubs are lazy, the word in which the binder keeps its state.
+    pub binder_state: Option<AtomId>,
+    /// The function that binds lazily.
     pub binder: Option<SymbolId>,
     /// Empty atoms that must come first in their sections or, if flagged, last.
     pub section_boundaries: Vec<(AtomId, bool)>,
@@ -161,9 +162,9 @@ impl<'data> Program<'data> {
         add_created_sections(&resolver, &units, &mut own.object)?;
         let binder = resolver.binder;
         let is_lazy = !resolver.config.fixup_chains && !resolver.config.options.bind_at_load;
-        let lazy_binding = binder.filter(|_| is_lazy).map(|binder| {
+        let binder_state = binder.filter(|_| is_lazy).map(|_| {
             let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
-            (binder, own.atom_id(state.atom))
+            own.atom_id(state.atom)
         });
         let section_boundaries = add_section_boundaries(&resolver, &units, &mut own, &mut values);
         let segment_boundaries = add_segment_boundaries(&resolver, &mut own, &mut values);
@@ -181,7 +182,7 @@ impl<'data> Program<'data> {
             libraries: resolver.libraries,
             required: resolver.required,
             entry: resolver.entry,
-            lazy_binding,
+            binder_state,
             binder,
             section_boundaries,
             segment_boundaries,

@@ -27,6 +27,7 @@ pub fn each_module<Job: Send, Done: Send>(
     for (index, result) in largest_first(jobs, |job| Ok(run(job)))?.into_iter().enumerate() {
         match result {
             Ok(value) => done.push(value),
+            Err(error) if error.is::<thinweld_bitcode::ChecksTypes>() => return Err(error),
             Err(error) => refused.push((index, format!("{error:#}"))),
         }
     }

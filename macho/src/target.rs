@@ -31,6 +31,20 @@ impl Target {
         Ok(())
     }
 
+    /// The same for a triple such as `arm64-apple-ios17.0-simulator`. Plain `darwin` fits every platform.
+    pub fn check_triple(&self, triple: &str) -> Result<()> {
+        let mut parts = triple.split('-').skip(2);
+        let system = parts.next().unwrap_or_default().trim_end_matches(|last: char| !last.is_ascii_alphabetic());
+        let platform = match parts.next() {
+            Some("macabi") => Some(Platform::MAC_CATALYST),
+            Some("simulator") => Platform::from_name(&format!("{system}-simulator")),
+            _ => Platform::from_name(system)
+                .map(|platform| platform.on_processor(self.architecture.properties().cpu_type)),
+        };
+        let built = platform.map(|platform| Deployment { platform, minimum: Version(0), sdk: Version(0) });
+        self.check_platforms(built.as_slice())
+    }
+
     /// Whether macOS's own library serves when another one re-exports it.
     pub(crate) fn borrows_from_macos(&self, install_name: &str) -> bool {
         let system_part = install_name.strip_prefix("/usr/lib/system/libsystem_");

@@ -6,6 +6,7 @@
 mod alias;
 mod arc;
 mod copy;
+pub mod coroutines;
 mod dead_code;
 mod dead_stores;
 mod evaluate;

@@ -40,6 +40,10 @@ struct Usage {
 type Usages = SecondaryMap<Slot, Usage>;
 
 pub fn run(function: &mut Function, _: &mut Context) -> bool {
+    promote_all(function)
+}
+
+pub fn promote_all(function: &mut Function) -> bool {
     if function.slots.is_empty() {
         return false;
     }

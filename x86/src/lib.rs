@@ -19,6 +19,9 @@ use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
 /// Compiles a function on which ARC contraction has run. An error names the construct, not the function.
 pub fn compile(function: Function, environment: &dyn Environment, settings: Settings) -> Result<CompiledFunction> {
+    let must_keep_wide_registers =
+        function.signature.convention == thinweld_ir::Convention::PreserveAll && function.processor.has("avx");
+    anyhow::ensure!(!must_keep_wide_registers, "`preserve_all` with AVX is not supported");
     let [bmi, bmi2, fma, lzcnt, popcnt] =
         ["bmi", "bmi2", "fma", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
     thinweld_codegen::compile::<_, 16>(function, &Features { bmi, bmi2, fma, lzcnt, popcnt }, environment, settings)
@@ -40,7 +43,7 @@ impl Target for Features {
         arguments: convention::arguments,
         results: convention::results,
         registers: convention::register_file,
-        has_simple_variadic_list: false,
+        saved_register_ends: Some([48, 176]),
     };
 
     fn supports(&self, function: &Function, value: Value) -> bool {

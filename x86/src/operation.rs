@@ -248,12 +248,21 @@ pub enum Form {
 
     /// An index into the tables.
     Assembly(u32),
-    /// The source, unless the callee is known.
+    /// Joins each of these argument registers with its upper half, or takes them apart.
+    JoinHalves(u8),
+    SplitHalves(u8),
+    /// The source, unless the callee is known. The immediate is what the callee takes off the stack.
     Call {
         callee: Option<SymbolId>,
         attached: Option<SymbolId>,
     },
     TailCall(Option<SymbolId>),
+    /// Takes the frame down itself, and moves the outgoing arguments, whose size is the immediate, up into its place.
+    ShiftingTailCall {
+        callee: Option<SymbolId>,
+        shift: i32,
+    },
+    /// The immediate is what it takes off the stack.
     Return,
     Branch(Condition),
     /// Two temporaries and the index.

@@ -4,12 +4,14 @@ use super::Emitter;
 use crate::convention::{self, CALLEE_SAVED, v, x};
 use crate::encode::*;
 use crate::operation::Operation;
+use std::ops::Range;
 use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::{Class, Register};
-use thinweld_ir::Type;
+use thinweld_ir::{Convention, Type};
 
 /// The smallest guard page that any system uses.
 const PAGE: u32 = 4096;
+const VECTOR: Type = Type::F64.vector(2);
 const PRE_INDEXED_PAIR: u32 = 1 << 23;
 const POST_INDEXED_PAIR: u32 = 3 << 23;
 
@@ -27,6 +29,8 @@ pub struct Frame {
     exists: bool,
     /// The upper and the lower register of each pair, from the top.
     saved: Vec<[Register; 2]>,
+    /// The numbers of the registers whose 16 bytes are saved, just above the outgoing arguments.
+    saved_vectors: Range<u32>,
     pub unwind_encoding: u32,
     /// What lies below the saved registers.
     size: u32,
@@ -40,6 +44,10 @@ impl Frame {
         const WITHOUT_FRAME: u32 = 0x0200_0000;
         let tables = &code.machine.tables;
         let to_save = code.allocation.written & convention::register_file(&code.function.signature).preserved;
+        // A call loses the upper halves even of those that it keeps.
+        let saves_vectors = code.function.signature.convention == Convention::PreserveAll && to_save >> 32 != 0;
+        let (saved_vectors, to_save) =
+            if saves_vectors { (8..32, to_save & (CALLEE_SAVED | 0xffff_ffff)) } else { (0..0, to_save) };
         let known: Vec<_> =
             known_pairs().filter(|pair| to_save & Register::set(&[pair.0, next(pair.0)]) != 0).collect();
         let mut saved: Vec<_> = known.iter().map(|pair| [pair.0, next(pair.0)]).collect();
@@ -52,11 +60,19 @@ impl Frame {
             }));
         }
         let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
-        let size = code.frame.size.next_multiple_of(16) + outgoing_bytes;
+        let size = code.frame.size.next_multiple_of(16) + 16 * saved_vectors.len() as u32 + outgoing_bytes;
         let exists = size > 0 || !saved.is_empty() || tables.needs_frame || tables.moves_stack_pointer;
         let unwind_encoding =
             known.iter().fold(if exists { WITH_RECORD } else { WITHOUT_FRAME }, |encoding, pair| encoding | pair.1);
-        Frame { exists, saved, unwind_encoding, size, outgoing_bytes, moves_stack_pointer: tables.moves_stack_pointer }
+        Frame {
+            exists,
+            saved,
+            saved_vectors,
+            unwind_encoding,
+            size,
+            outgoing_bytes,
+            moves_stack_pointer: tables.moves_stack_pointer,
+        }
     }
 
     fn saved_bytes(&self) -> i32 {
@@ -98,12 +114,38 @@ impl Emitter<'_> {
         if is_probed {
             self.descend(SCRATCH);
         }
+        self.move_saved_vectors(store(VECTOR));
+    }
+
+    fn move_saved_vectors(&mut self, word: u32) {
+        for (number, index) in self.frame.saved_vectors.clone().zip(0..) {
+            let (base, offset) = self.frame.at_depth(self.frame.size - self.frame.outgoing_bytes, 16 * index);
+            self.access(word, number, base, offset, true);
+        }
+    }
+
+    /// Takes the frame down, and moves `bytes` of outgoing arguments to `shift` above the incoming ones. They may land on the
+    /// frame, so the stack pointer moves last.
+    pub(super) fn pop_frame_over_arguments(&mut self, bytes: i32, shift: i32) {
+        // No argument is in these.
+        let (start, carrier) = (9, 10);
+        for (pair, index) in self.frame.saved.clone().into_iter().zip(1..) {
+            self.word(pair_access(pair, LOADS, -16 * index) & !(STACK << 5) | FRAME << 5);
+        }
+        self.add(start, FRAME, i64::from(16 + shift));
+        self.word(pair_access(RECORD, LOADS, 0) & !(STACK << 5) | FRAME << 5);
+        for offset in (0..bytes).step_by(8).rev() {
+            self.access(load(Type::I64), carrier, STACK, offset, false);
+            self.access(store(Type::I64), carrier, start, offset, false);
+        }
+        self.add(STACK, start, 0);
     }
 
     pub(super) fn pop_frame(&mut self) {
         if !self.frame.exists {
             return;
         }
+        self.move_saved_vectors(load(VECTOR));
         if self.frame.size > 0 || self.frame.moves_stack_pointer {
             self.add(STACK, FRAME, -i64::from(self.frame.saved_bytes()));
         }

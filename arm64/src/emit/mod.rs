@@ -270,9 +270,17 @@ impl<'a> Encoder<'a> for Emitter<'a> {
                     }
                     self.go_to(LINK, claim);
                 }
+                self.add(STACK, STACK, -i64::from(word));
             }
             Form::TailCall(Some(symbol)) => self.go_to(0, symbol),
-            Form::Return => self.word(0xd65f_03c0),
+            Form::ShiftingTailCall { callee, shift } => {
+                self.pop_frame_over_arguments(word as i32, shift);
+                self.operation(&Form::TailCall(callee).with(0), operands, Rest::default())?;
+            }
+            Form::Return => {
+                self.add(STACK, STACK, word.into());
+                self.word(0xd65f_03c0);
+            }
             Form::TailCall(None) | Form::IndirectJump => self.word(BRANCH_TO_REGISTER | register(0) << 5),
             Form::Branch | Form::JumpTable => bail!("a branch stands before the end of its block"),
         }

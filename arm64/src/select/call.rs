@@ -8,7 +8,7 @@ use crate::operation::{Base, Form, Operation, PageKind};
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register, Role};
 use thinweld_codegen::selection::*;
-use thinweld_ir::{Opcode, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
+use thinweld_ir::{Convention, Opcode, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
 
 /// Nothing allocates it and no epilogue touches it.
 const CALLEE: Register = x(16);
@@ -149,7 +149,7 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
         }
     }
 
-    fn emit_call(&mut self, call: Value, _: &Arguments, mut copies: Pairs, results: Option<&[Operand]>) {
+    fn emit_call(&mut self, call: Value, arguments: &Arguments, mut copies: Pairs, results: Option<&[Operand]>) {
         // `nonlazybind` is no more than a wish, and the linker's stubs are as quick.
         let (callee, target) = (self.function.direct_callee(call), self.function.operands(call)[0]);
         let mut operands = Vec::new();
@@ -159,19 +159,29 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
             (None, None) => copies.insert(0, (CALLEE, self.argument(target))),
         }
         operands.extend(self.hand_over(&copies).into_iter().chain(results.unwrap_or_default().iter().copied()));
-        match results {
-            Some(_) => self.out.emit_clobbering(
-                Form::Call { callee, attached: self.function.call_site(call).attached_call }.with(0),
+        let site = self.function.call_site(call);
+        match (results, arguments.shift) {
+            (Some(_), _) => self.out.emit_clobbering(
+                Form::Call { callee, attached: site.attached_call }.with(arguments.popped_bytes),
                 &operands,
-                CALL_CLOBBERS,
+                CALL_CLOBBERS | self.out.convention.extra_clobbers(&site.signature),
             ),
-            None => self.out.emit(Form::TailCall(callee).with(0), &operands),
+            (None, Some(shift)) => {
+                self.out.emit(Form::ShiftingTailCall { callee, shift }.with(arguments.stack_bytes), &operands)
+            }
+            (None, None) => self.out.emit(Form::TailCall(callee).with(0), &operands),
         }
     }
 
     fn emit_return(&mut self, copies: Pairs) {
         let used = self.hand_over(&copies);
-        self.out.emit(Form::Return.with(0), &used);
+        let signature = &self.function.signature;
+        let popped = if signature.convention == Convention::SwiftTail {
+            convention::arguments(signature).popped_bytes
+        } else {
+            0
+        };
+        self.out.emit(Form::Return.with(popped), &used);
     }
 }
 

@@ -34,7 +34,8 @@ pub fn supports(function: &Function, value: Value) -> bool {
     let input = types.clone().next().unwrap_or(ty);
     let has_constant = |index: usize| function.as_constant(operands[index]).is_some();
     match opcode {
-        Phi | Freeze => true,
+        Phi | Freeze | Opaque => true,
+        Coroutine => false,
         Bitcast if ty.bits() == 16 => ty.is_word() != input.is_word(),
         _ if types.any(|ty| ty.is_float() && !matches!(ty, Type::F32 | Type::F64)) => false,
         Load | Store | CompareExchange | Project | Select => true,
@@ -100,7 +101,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | VariadicStart => {
                 self.use_stack(value)
             }
-            Freeze | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
+            Freeze | Opaque | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
             Intrinsic => self.intrinsic(value),
             Select => self.choose(value),

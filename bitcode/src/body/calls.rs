@@ -2,6 +2,7 @@
 
 use super::Decoder;
 use super::arithmetic::float_flags;
+use super::coroutines::Coroutine;
 use super::intrinsics::{Intrinsic, stem};
 use super::values::{Operand, ValueType};
 use crate::attributes::Prototype;
@@ -12,7 +13,8 @@ use anyhow::{Context, Result};
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 use thinweld_ir::{
-    Attributes, CallSite, Flags, Instruction, Opcode, Signature, SymbolId, TailKind, Type, Value, runtime,
+    Attributes, CallSite, CoroutineStep, Flags, Instruction, Opcode, Signature, SymbolId, TailKind, Type, Value,
+    runtime,
 };
 
 /// What the records of a call and an invoke have in common.
@@ -85,7 +87,7 @@ impl Decoder<'_> {
             return Ok(());
         }
         let instruction = self.real_call(Opcode::Invoke, &call)?;
-        if instruction.ty != Type::TUPLE {
+        if instruction.ty != Type::TUPLE && !self.transfers(&call) {
             let invoke = self.terminate(instruction, &[normal, unwind]);
             return self.define_results(&call, invoke);
         }
@@ -116,7 +118,17 @@ impl Decoder<'_> {
     /// An intrinsic that does not stand for a call.
     fn expanded_intrinsic(&self, call: &Call) -> Option<(GlobalId, Intrinsic)> {
         let global = self.constants().global(call.callee.id)?;
-        Some((global, self.tables.intrinsics[global].filter(|intrinsic| intrinsic.runtime_symbol().is_none())?))
+        Some((global, self.tables.intrinsics[global].filter(|intrinsic| !intrinsic.is_call())?))
+    }
+
+    fn coroutine_intrinsic(&self, call: &Call) -> Option<Coroutine> {
+        let intrinsic = self.tables.intrinsics[self.constants().global(call.callee.id)?]?;
+        if let Intrinsic::Coroutine(coroutine) = intrinsic { Some(coroutine) } else { None }
+    }
+
+    /// Whether the call gives a coroutine to go on with.
+    fn transfers(&self, call: &Call) -> bool {
+        self.coroutine_intrinsic(call) == Some(Coroutine::Await { transfers: true })
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
@@ -153,6 +165,10 @@ impl Decoder<'_> {
     fn define_results(&mut self, call: &Call, value: Value) -> Result<()> {
         match self.function[value].ty {
             Type::VOID => self.define_result(call, &[]),
+            Type::POINTER if self.transfers(call) => {
+                self.step(CoroutineStep::Transfer, Type::VOID, Some(value));
+                Ok(())
+            }
             Type::TUPLE => {
                 let parts = self.project(value, self.leaf_types(self.value_type(call.result))?);
                 self.define_result(call, &parts)
@@ -175,6 +191,10 @@ impl Decoder<'_> {
     }
 
     fn real_call(&mut self, opcode: Opcode, call: &Call) -> Result<Instruction> {
+        if let Some(intrinsic) = self.coroutine_intrinsic(call) {
+            self.attached_call()?;
+            return self.coroutine_call(opcode, intrinsic, call);
+        }
         let global = self.constants().global(call.callee.id);
         // A callee that is declared with another type says nothing about this call.
         let declared = global
@@ -230,10 +250,18 @@ impl Decoder<'_> {
 
     /// Calls a library function that touches no memory but what its arguments point to.
     pub(super) fn call_runtime(&mut self, symbol: SymbolId, arguments: &[Value], results: &[Type]) -> Value {
+        let takes_address = arguments.iter().any(|&argument| self.function[argument].ty == Type::POINTER);
+        let call = self.call_with_effects(symbol, arguments, results);
+        let attributes = &mut self.function.call_site_mut(call).attributes;
+        *attributes |= Attributes::WILL_RETURN | Attributes::ARGUMENT_MEMORY_ONLY;
+        attributes.set(Attributes::NO_READ | Attributes::NO_WRITE, !takes_address);
+        call
+    }
+
+    /// Calls a library function that never throws.
+    pub(super) fn call_with_effects(&mut self, symbol: SymbolId, arguments: &[Value], results: &[Type]) -> Value {
         let types: Vec<Type> = arguments.iter().map(|&argument| self.function[argument].ty).collect();
-        let mut attributes = Attributes::NO_UNWIND | Attributes::WILL_RETURN | Attributes::ARGUMENT_MEMORY_ONLY;
-        attributes.set(Attributes::NO_READ | Attributes::NO_WRITE, !types.contains(&Type::POINTER));
-        let site = CallSite::new(Arc::new(Signature::plain(&types, results)), attributes);
+        let site = CallSite::new(Arc::new(Signature::plain(&types, results)), Attributes::NO_UNWIND);
         let callee = self.function.symbol_address(symbol, 0);
         let instruction = self.function.call(Opcode::Call, site, callee, arguments);
         self.emit(instruction)

@@ -33,21 +33,11 @@ impl Decoder<'_> {
                 });
                 self.operation(Opcode::Subtract, ty, &sides)
             }
-            (Expansion::LoadRelative, &[table, offset]) => {
-                let offset = self.resize(offset, Type::I64, Opcode::SignExtend);
-                let entry = self.operation(Opcode::PointerAdd, ty, &[table, offset]);
-                let distance = self.aligned(Opcode::Load, Type::I32, &[entry], 2);
-                let distance = self.resize(distance, Type::I64, Opcode::SignExtend);
-                // The result lies in another object than the table.
-                let start = self.operation(Opcode::PointerToInteger, Type::I64, &[table]);
-                let address = self.operation(Opcode::Add, Type::I64, &[start, distance]);
-                self.operation(Opcode::IntegerToPointer, ty, &[address])
-            }
+            (Expansion::LoadRelative, &[table, offset]) => self.load_relative(table, offset),
             (Expansion::Reduce(opcode, detail), [start @ .., vector]) => {
                 let mut total = start.first().copied();
                 for index in 0..self.function[*vector].ty.lanes() {
-                    let index = self.function.constant(Type::I64, index.into());
-                    let lane = self.operation(Opcode::ExtractLane, ty, &[*vector, index]);
+                    let lane = self.lane(*vector, index);
                     total = Some(total.map_or(lane, |total| {
                         self.emit(
                             Instruction::new(opcode, ty, &[total, lane]).with_detail(detail).with_flags(call.flags),
@@ -57,12 +47,32 @@ impl Decoder<'_> {
                 total.or_damaged("a vector is empty")?
             }
             (Expansion::Extreme { is_maximum }, &[left, right]) => self.extreme(is_maximum, ty, left, right),
-            (Expansion::IntegerPower, &[base, exponent]) => {
-                let names = [(Type::F32, "__powisf2"), (Type::F64, "__powidf2"), (Type::F80, "__powixf2")];
-                let symbol = names.iter().find(|entry| entry.0 == ty).and_then(|entry| runtime::find(entry.1));
-                let exponent = self.resize(exponent, Type::I32, Opcode::SignExtend);
-                self.call_runtime(for_type(symbol)?, &[base, exponent], &[ty])
+            (Expansion::ReduceExtreme { is_maximum }, &[vector]) => {
+                (1..self.function[vector].ty.lanes()).fold(self.lane(vector, 0), |best, index| {
+                    let lane = self.lane(vector, index);
+                    self.extreme(is_maximum, ty, best, lane)
+                })
             }
+            (Expansion::IntegerPower, &[base, exponent]) => self.build_lanes(ty, |this, index| {
+                let base = this.lane(base, index);
+                this.integer_power(base, exponent)
+            })?,
+            // Arithmetic quietens a NaN.
+            (Expansion::Canonicalise, &[number]) => {
+                let one = self.function.splat(ty.with_element(Type::I32), 1);
+                let one = self.operation(Opcode::SignedToFloat, ty, &[one]);
+                self.operation(Opcode::FloatMultiply, ty, &[number, one])
+            }
+            (Expansion::HalfToBits, &[number]) => {
+                let half = self.operation(Opcode::FloatTruncate, Type::F16, &[number]);
+                self.operation(Opcode::Bitcast, ty, &[half])
+            }
+            (Expansion::HalfFromBits, &[bits]) => {
+                let half = self.operation(Opcode::Bitcast, Type::F16, &[bits]);
+                self.operation(Opcode::FloatExtend, ty, &[half])
+            }
+            (Expansion::GetRounding, []) => self.get_rounding(),
+            (Expansion::SetRounding, &[mode]) => self.set_rounding(mode),
             (Expansion::SplitExponent | Expansion::SplitFraction, &[number]) => {
                 let is_exponent = matches!(expansion, Expansion::SplitExponent);
                 let (name, second) = if is_exponent { ("frexp", Type::I32) } else { ("modf", ty) };
@@ -97,11 +107,52 @@ impl Decoder<'_> {
         Ok(smallvec![value])
     }
 
-    fn scratch(&mut self) -> Value {
+    pub(super) fn load_relative(&mut self, table: Value, offset: Value) -> Value {
+        let offset = self.resize(offset, Type::I64, Opcode::SignExtend);
+        let entry = self.operation(Opcode::PointerAdd, Type::POINTER, &[table, offset]);
+        let distance = self.aligned(Opcode::Load, Type::I32, &[entry], 2);
+        let distance = self.resize(distance, Type::I64, Opcode::SignExtend);
+        // The result lies in another object than the table.
+        let start = self.operation(Opcode::PointerToInteger, Type::I64, &[table]);
+        let address = self.operation(Opcode::Add, Type::I64, &[start, distance]);
+        self.operation(Opcode::IntegerToPointer, Type::POINTER, &[address])
+    }
+
+    pub(super) fn integer_power(&mut self, base: Value, exponent: Value) -> Result<Value> {
+        let ty = self.function[base].ty;
+        let names = [(Type::F32, "__powisf2"), (Type::F64, "__powidf2"), (Type::F80, "__powixf2")];
+        let symbol = names.iter().find(|entry| entry.0 == ty).and_then(|entry| runtime::find(entry.1));
+        let exponent = self.resize(exponent, Type::I32, Opcode::SignExtend);
+        Ok(self.call_runtime(
+            symbol.ok_or_else(|| unsupported(format_args!("the type {ty}")))?,
+            &[base, exponent],
+            &[ty],
+        ))
+    }
+
+    /// Emits a copy or fill in pieces that code generation never turns into calls.
+    pub(super) fn in_short_pieces(&mut self, whole: Instruction) -> Result<()> {
+        const PIECE: u64 = 64;
+        let [destination, source, length] = whole.slots;
+        let length = self.function.as_constant(length).filter(|&length| length <= 1 << 16);
+        let length = length.ok_or_else(|| unsupported("an inline copy of unknown or great length"))?;
+        let access = Access::plain(whole.access().alignment_log2.min(PIECE.ilog2() as u8));
+        for offset in (0..length).step_by(PIECE as usize) {
+            let slots = [
+                self.offset(destination, offset, Flags::IN_BOUNDS),
+                self.offset(source, if whole.opcode == Opcode::MemorySet { 0 } else { offset }, Flags::IN_BOUNDS),
+                self.function.constant(Type::I64, PIECE.min(length - offset)),
+            ];
+            self.emit(Instruction { slots, ..whole }.with_detail(access.detail()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn scratch(&mut self) -> Value {
         self.function.add_slot(SlotData { size: 16, alignment_log2: 4, array: ArrayKind::None })
     }
 
-    fn aligned(&mut self, opcode: Opcode, ty: Type, operands: &[Value], alignment_log2: u8) -> Value {
+    pub(super) fn aligned(&mut self, opcode: Opcode, ty: Type, operands: &[Value], alignment_log2: u8) -> Value {
         self.emit(Instruction::new(opcode, ty, operands).with_detail(Access::plain(alignment_log2).detail()))
     }
 
@@ -110,7 +161,12 @@ impl Decoder<'_> {
         self.emit(Instruction::new(Opcode::Compare, ty, &[left, right]).with_detail(predicate as u16))
     }
 
-    fn extreme(&mut self, is_maximum: bool, ty: Type, left: Value, right: Value) -> Value {
+    pub(super) fn compare_floats(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+        let ty = self.function[left].ty.with_element(Type::I1);
+        self.emit(Instruction::new(Opcode::FloatCompare, ty, &[left, right]).with_detail(predicate as u16))
+    }
+
+    pub(super) fn extreme(&mut self, is_maximum: bool, ty: Type, left: Value, right: Value) -> Value {
         // Equal operands differ at most in the sign of zero, which joining their bits settles.
         let bits = ty.with_element(Type::integer(ty.element_bits()));
         let operands = [left, right].map(|operand| self.operation(Opcode::Bitcast, bits, &[operand]));
@@ -120,8 +176,7 @@ impl Decoder<'_> {
         let wins = if is_maximum { FloatPredicate::Greater } else { FloatPredicate::Less };
         let cases = [(wins, left), (FloatPredicate::Equal, if_equal), (FloatPredicate::Unordered, if_unordered)];
         cases.into_iter().fold(right, |otherwise, (predicate, chosen)| {
-            let compare = Instruction::new(Opcode::FloatCompare, ty.with_element(Type::I1), &[left, right]);
-            let holds = self.emit(compare.with_detail(predicate as u16));
+            let holds = self.compare_floats(predicate, left, right);
             self.operation(Opcode::Select, ty, &[holds, chosen, otherwise])
         })
     }

@@ -2,8 +2,13 @@
 
 use super::Decoder;
 use super::calls::Call;
+use super::coroutines::Coroutine;
+use super::fixed_point::FixedPoint;
+use super::lanes::Lanewise;
+use super::machine_state::MachineState;
 use super::neon::Neon;
 use super::processor::Operation;
+use super::strict_floats::Strict;
 use super::values::{Operand, Parts};
 use crate::{Global, GlobalKind, OrDamaged};
 use anyhow::Result;
@@ -21,6 +26,8 @@ pub enum Intrinsic {
     CountZeros(Opcode),
     WithOverflow(Overflow),
     Memory(Opcode),
+    /// It may not become a call.
+    InlineMemory(Opcode),
     Lifetime(Opcode),
     /// The argument is a constant for the detail.
     Frame(Opcode),
@@ -39,6 +46,15 @@ pub enum Intrinsic {
     /// Stands for a call to this function of the Objective-C runtime.
     Arc(SymbolId),
     Expansion(Expansion),
+    Coroutine(Coroutine),
+    Strict(Strict),
+    Lanewise(Lanewise),
+    FixedPoint(FixedPoint),
+    MachineState(MachineState),
+    TypeTest,
+    CheckedLoad {
+        is_relative: bool,
+    },
     Neon(Neon),
     /// Of one processor. The code generator says whether it knows it.
     Target,
@@ -63,6 +79,15 @@ pub enum Expansion {
     SplitFraction,
     SineAndCosine,
     FillPattern,
+    /// Of a vector, as `Extreme` finds it.
+    ReduceExtreme {
+        is_maximum: bool,
+    },
+    Canonicalise,
+    HalfToBits,
+    HalfFromBits,
+    GetRounding,
+    SetRounding,
     Processor(Operation),
 }
 
@@ -92,7 +117,12 @@ impl Intrinsic {
         if let Intrinsic::Arc(symbol) = self { Some(symbol) } else { None }
     }
 
-    fn named(name: &str) -> Option<Intrinsic> {
+    /// Whether it stays a call, which may unwind.
+    pub fn is_call(self) -> bool {
+        matches!(self, Intrinsic::Arc(_)) || matches!(self, Intrinsic::Coroutine(coroutine) if coroutine.is_call())
+    }
+
+    pub(super) fn named(name: &str) -> Option<Intrinsic> {
         use Intrinsic::*;
         let plain = |opcode| Plain(opcode, 0);
         Some(match name {
@@ -100,7 +130,7 @@ impl Intrinsic {
             "smin" | "smax" | "umin" | "umax" | "ctpop" | "bswap" | "bitreverse" | "fshl" | "fshr" | "fmuladd"
             | "fma" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" | "fptosi.sat" | "fptoui.sat" | "va_start"
             | "va_copy" => plain(Opcode::from_name(&name.replace('.', "_"))?),
-            "stacksave" => plain(Opcode::StackSave),
+            "stacksave" | "stackaddress" => plain(Opcode::StackSave),
             "stackrestore" => plain(Opcode::StackRestore),
             "eh.typeid.for" => plain(Opcode::ExceptionTypeId),
             "trap" | "ubsantrap" => plain(Opcode::Trap),
@@ -113,9 +143,11 @@ impl Intrinsic {
             "roundeven" => math(Math::NearbyInteger),
             "ctlz" => CountZeros(Opcode::CountLeadingZeros),
             "cttz" => CountZeros(Opcode::CountTrailingZeros),
-            "memcpy" | "memcpy.inline" => Memory(Opcode::MemoryCopy),
+            "memcpy" => Memory(Opcode::MemoryCopy),
+            "memcpy.inline" => InlineMemory(Opcode::MemoryCopy),
             "memmove" => Memory(Opcode::MemoryMove),
-            "memset" | "memset.inline" => Memory(Opcode::MemorySet),
+            "memset" => Memory(Opcode::MemorySet),
+            "memset.inline" => InlineMemory(Opcode::MemorySet),
             "lifetime.start" => Lifetime(Opcode::LifetimeStart),
             "lifetime.end" => Lifetime(Opcode::LifetimeEnd),
             "frameaddress" => Frame(Opcode::FrameAddress),
@@ -129,6 +161,7 @@ impl Intrinsic {
             | "launder.invariant.group"
             | "strip.invariant.group"
             | "ssa.copy"
+            | "arithmetic.fence"
             | "annotation"
             | "ptr.annotation"
             | "objc.retainedObject"
@@ -150,7 +183,12 @@ impl Intrinsic {
             | "dbg.value"
             | "dbg.assign"
             | "dbg.label" => Constant(0),
-            "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
+            "type.test" => TypeTest,
+            "type.checked.load" | "type.checked.load.relative" => {
+                CheckedLoad { is_relative: name.ends_with("relative") }
+            }
+            // The frame of a coroutine is always allocated.
+            "coro.alloc" | "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
             "objc.clang.arc.use" | "objc.clang.arc.noop.use" => ArcUse,
             "x86.sse2.pause" => Assembly("pause", ""),
             "x86.sse2.lfence" => Assembly("lfence", ""),
@@ -163,6 +201,11 @@ impl Intrinsic {
             "aarch64.dmb" => Assembly("dmb sy", ""),
             "aarch64.dsb" => Assembly("dsb sy", ""),
             _ if name.starts_with("aarch64.") => Neon(self::Neon::named(name)?),
+            _ if let Some(name) = name.strip_prefix("coro.") => Coroutine(self::Coroutine::named(name)?),
+            _ if let Some(name) = name.strip_prefix("experimental.constrained.") => Strict(self::Strict::named(name)?),
+            _ if let Some(intrinsic) = self::Lanewise::named(name) => Lanewise(intrinsic),
+            _ if let Some(intrinsic) = self::FixedPoint::named(name) => FixedPoint(intrinsic),
+            _ if let Some(intrinsic) = self::MachineState::named(name) => MachineState(intrinsic),
             "objc.retain.autorelease" => Arc(runtime::OBJC_RETAIN_AUTORELEASE),
             _ if name.starts_with("objc.") => Arc(runtime::find(&name.replace('.', "_"))?),
             _ => match name.strip_suffix(".with.overflow") {
@@ -186,6 +229,13 @@ impl Expansion {
             "ucmp" => Expansion::ThreeWay(Predicate::UnsignedGreater),
             "load.relative" => Expansion::LoadRelative,
             "minimum" | "maximum" => Expansion::Extreme { is_maximum: name == "maximum" },
+            "vector.reduce.fminimum" => Expansion::ReduceExtreme { is_maximum: false },
+            "vector.reduce.fmaximum" => Expansion::ReduceExtreme { is_maximum: true },
+            "canonicalize" => Expansion::Canonicalise,
+            "convert.to.fp16" => Expansion::HalfToBits,
+            "convert.from.fp16" => Expansion::HalfFromBits,
+            "get.rounding" | "flt.rounds" => Expansion::GetRounding,
+            "set.rounding" => Expansion::SetRounding,
             "powi" => Expansion::IntegerPower,
             "frexp" => Expansion::SplitExponent,
             "modf" => Expansion::SplitFraction,
@@ -215,7 +265,7 @@ impl Decoder<'_> {
         (0..count).map(|index| self.scalar(call.argument(index)?)).collect()
     }
 
-    fn immediate(&self, call: &Call, index: usize) -> Result<i64> {
+    pub(super) fn immediate(&self, call: &Call, index: usize) -> Result<i64> {
         self.constants().integer(call.argument(index)?.id).or_damaged("an argument is not constant")
     }
 
@@ -239,13 +289,18 @@ impl Decoder<'_> {
                 let tuple = self.emit(instruction.with_detail(operation as u16));
                 return Ok(self.project(tuple, results));
             }
-            Intrinsic::Memory(opcode) => {
+            Intrinsic::Memory(opcode) | Intrinsic::InlineMemory(opcode) => {
                 let mut operands = self.arguments(call, 3)?;
                 operands[2] = self.resize(operands[2], Type::I64, Opcode::ZeroExtend);
                 let pointers = if opcode == Opcode::MemorySet { 1 } else { 2 };
                 let access = Access::plain(self.argument_alignment(call, pointers)?);
                 let flags = if self.immediate(call, 3)? != 0 { Flags::VOLATILE } else { Flags::empty() };
-                Instruction::new(opcode, ty, &operands).with_detail(access.detail()).with_flags(flags)
+                let instruction =
+                    Instruction::new(opcode, ty, &operands).with_detail(access.detail()).with_flags(flags);
+                if matches!(intrinsic, Intrinsic::InlineMemory(_)) {
+                    return self.in_short_pieces(instruction).map(|()| Parts::new());
+                }
+                instruction
             }
             Intrinsic::Lifetime(opcode) => {
                 // Before LLVM 22, a size comes first.
@@ -300,6 +355,13 @@ impl Decoder<'_> {
                 return self.neon(operation, &arguments, ty);
             }
             Intrinsic::Expansion(expansion) => return self.expand(expansion, call, ty),
+            Intrinsic::Coroutine(intrinsic) => return self.coroutine(intrinsic, call, ty),
+            Intrinsic::Strict(strict) => return Ok(smallvec![self.strict(strict, call, ty)?]),
+            Intrinsic::Lanewise(intrinsic) => return Ok(smallvec![self.lanewise(intrinsic, call, ty)?]),
+            Intrinsic::FixedPoint(operation) => return Ok(smallvec![self.fixed_point(operation, call, ty)?]),
+            Intrinsic::MachineState(state) => return Ok(smallvec![self.machine_state(state, call, ty)?]),
+            Intrinsic::TypeTest => return Ok(smallvec![self.type_test()]),
+            Intrinsic::CheckedLoad { is_relative } => return self.checked_load(call, is_relative),
             Intrinsic::Arc(_) | Intrinsic::Target | Intrinsic::Unknown => return Ok(Parts::new()),
         };
         let value: Value = self.emit(instruction);

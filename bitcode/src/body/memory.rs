@@ -48,6 +48,13 @@ impl Manner {
     }
 }
 
+/// Of a `getelementptr`.
+#[derive(Clone, Copy)]
+pub enum Index {
+    Constant(i64),
+    Value(Value),
+}
+
 fn ordering(code: u64) -> Result<Ordering> {
     Ordering::ALL.get(code as usize).copied().or_damaged("an atomic ordering is unknown")
 }
@@ -77,21 +84,47 @@ impl Decoder<'_> {
     pub(super) fn element_record(&mut self, mut fields: Fields) -> Result<()> {
         let (bits, source) = (fields.next()?, self.types.id(fields.next()?)?);
         let base = self.read_scalar(&mut fields)?;
-        let mut indices = SmallVec::<[Operand; 4]>::new();
+        let mut indices = SmallVec::<[Index; 4]>::new();
         while !fields.is_empty() {
-            indices.push(self.operand(&mut fields)?);
+            let index = self.operand(&mut fields)?;
+            indices.push(match self.constants().integer(index.id) {
+                Some(constant) => Index::Constant(constant),
+                None => Index::Value(self.scalar(index)?),
+            });
         }
         let address = self.element(source, base, &indices, bits)?;
         self.define(address)
     }
 
-    /// A `getelementptr`: the variable indices in order, then all constant ones as one offset.
+    /// A `getelementptr`, lane by lane if any operand is a vector.
     #[inline]
-    pub(super) fn element(&mut self, mut ty: TypeId, mut base: Value, indices: &[Operand], bits: u64) -> Result<Value> {
-        let is_vector = |index: &Operand| matches!(index.ty, ValueType::Scalar(ty) if ty.is_vector());
-        if self.function[base].ty.is_vector() || indices.iter().any(is_vector) {
-            return Err(unsupported("`getelementptr` on vectors"));
-        }
+    pub(super) fn element(&mut self, ty: TypeId, base: Value, indices: &[Index], bits: u64) -> Result<Value> {
+        let values =
+            indices.iter().filter_map(|index| if let Index::Value(value) = *index { Some(value) } else { None });
+        let Some(shape) = values.chain([base]).map(|value| self.function[value].ty).find(|ty| ty.is_vector()) else {
+            return self.single_element(ty, base, indices, bits);
+        };
+        self.build_lanes(shape.with_element(Type::POINTER), |this, lane| {
+            let own = |&index: &Index| match index {
+                Index::Value(vector) => {
+                    let value = this.lane(vector, lane);
+                    this.index(value)
+                }
+                constant => constant,
+            };
+            let indices: Vec<Index> = indices.iter().map(own).collect();
+            let base = this.lane(base, lane);
+            this.single_element(ty, base, &indices, bits)
+        })
+    }
+
+    pub(super) fn index(&self, value: Value) -> Index {
+        self.function.as_signed_constant(value).map_or(Index::Value(value), Index::Constant)
+    }
+
+    /// The variable indices in order, then all constant ones as one offset.
+    #[inline]
+    fn single_element(&mut self, mut ty: TypeId, mut base: Value, indices: &[Index], bits: u64) -> Result<Value> {
         let (mut flags, mut scale_flags) = (Flags::empty(), Flags::empty());
         flags.set(Flags::IN_BOUNDS, bits & 1 != 0);
         flags.set(Flags::NO_UNSIGNED_WRAP, bits & 4 != 0);
@@ -99,18 +132,20 @@ impl Decoder<'_> {
         scale_flags.set(Flags::NO_UNSIGNED_WRAP, bits & 4 != 0);
         let (size, mut offset) = (self.types.sized(ty)?.size, 0u64);
         for (position, &index) in indices.iter().enumerate() {
-            let constant = self.constants().integer(index.id);
+            let constant = if let Index::Constant(constant) = index { Some(constant) } else { None };
             let step = if position == 0 { Step::Stride(size) } else { self.types.step(&mut ty, constant)? };
-            match (step, constant) {
+            match (step, index) {
                 (Step::Offset(member), _) => offset = offset.wrapping_add(member),
-                (Step::Stride(stride), Some(count)) => offset = offset.wrapping_add(stride.wrapping_mul(count as u64)),
-                (Step::Stride(0), None) => {}
-                (Step::Stride(stride), None) => {
+                (Step::Stride(stride), Index::Constant(count)) => {
+                    offset = offset.wrapping_add(stride.wrapping_mul(count as u64))
+                }
+                (Step::Stride(0), _) => {}
+                (Step::Stride(stride), Index::Value(count)) => {
                     // Without the offset that came before it, a negative index may leave the object.
                     if offset != 0 && !flags.contains(Flags::NO_UNSIGNED_WRAP) {
                         flags = Flags::empty();
                     }
-                    let count = self.scalar(index)?;
+
                     let count = self.resize(count, Type::I64, Opcode::SignExtend);
                     let bytes = self.scale(count, stride, scale_flags);
                     base = self
@@ -125,8 +160,8 @@ impl Decoder<'_> {
         let ty = self.types.sized(self.types.id(fields.next()?)?)?;
         let count = Operand { ty: self.read_type(&mut fields)?, id: fields.next()? as u32 };
         let bits = fields.next()?;
-        if bits & 0b1010_0000 != 0 {
-            return Err(unsupported("an `inalloca` or `swifterror` allocation"));
+        if bits & 1 << 5 != 0 {
+            return Err(unsupported("an `inalloca` allocation"));
         }
         let alignment_log2 = alignment(bits & 31 | (bits >> 8 & 7) << 5)?.unwrap_or(ty.alignment_log2);
         let constant = self.constants().integer(count.id).and_then(|count| u64::try_from(count).ok());
@@ -137,6 +172,7 @@ impl Decoder<'_> {
                 _ => ArrayKind::Small,
             };
             let slot = self.function.add_slot(SlotData { size, alignment_log2, array });
+            self.anchor(Anchor::Slot(slot));
             return self.define(slot);
         }
         let count = self.scalar(count)?;

@@ -6,11 +6,17 @@
 mod arithmetic;
 mod calls;
 mod control;
+mod coroutines;
 mod expansions;
+mod fixed_point;
 mod intrinsics;
+mod lanes;
+mod machine_state;
 mod memory;
 mod neon;
 mod processor;
+mod strict_floats;
+mod type_tests;
 mod values;
 
 use crate::attributes::Prototype;
@@ -26,7 +32,9 @@ use hashbrown::HashMap;
 pub(crate) use intrinsics::Intrinsic;
 use smallvec::SmallVec;
 use std::sync::Arc;
-use thinweld_ir::{Block, Flags, Function, Instruction, Opcode, Signature, SymbolId, Type, Value};
+use thinweld_ir::{
+    Attributes, Block, CoroutineStep, Flags, Function, Instruction, Opcode, Signature, SymbolId, Type, Value,
+};
 use values::Binding;
 
 pub(crate) fn decode(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Function> {
@@ -67,6 +75,8 @@ pub(crate) fn decode(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalI
         signatures: HashMap::new(),
         needs_sweep: false,
         has_unclear_lifetimes: false,
+        type_tests: Vec::new(),
+        async_context: None,
     };
     if let Some(personality) = global.operand {
         decoder.function.personality = decoder.symbol_or_null(personality as u32)?;
@@ -85,6 +95,7 @@ enum Anchor {
     None,
     Access(Value),
     Edges(Block),
+    Slot(Value),
 }
 
 struct Decoder<'a> {
@@ -124,9 +135,20 @@ struct Decoder<'a> {
     needs_sweep: bool,
     /// A lifetime marker names something other than a slot, so none can be trusted.
     has_unclear_lifetimes: bool,
+    type_tests: Vec<Value>,
+    async_context: Option<Value>,
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
+    /// An argument of type `metadata` has the number of its metadata.
+    fn metadata_string(&self, id: u32) -> Option<&'a [u8]> {
+        self.module.metadata.string(id).or_else(|| self.metadata.string(id))
+    }
+
+    fn metadata_node(&self, id: u32) -> &[u32] {
+        if (id as usize) < self.module.metadata.len() { self.module.metadata.node(id) } else { self.metadata.node(id) }
+    }
+
     #[inline]
     fn constants(&self) -> Constants<'_> {
         Constants { types: self.types, module: &self.tables.constants, function: &self.pool }
@@ -229,6 +251,7 @@ impl Decoder<'_> {
         const ALIAS_TAG: u64 = 1;
         const PROFILE: u64 = 2;
         const INVARIANT_LOAD: u64 = 6;
+        const OUTSIDE_COROUTINE_FRAME: u64 = 39;
         let (tables, function) = (self.tables, &mut self.function);
         let constants = Constants { types: self.types, module: &tables.constants, function: &self.pool };
         let hashes = self.metadata.hashes(&tables.metadata_hashes, constants);
@@ -255,6 +278,12 @@ impl Decoder<'_> {
                         function[access] = function[access].with_payload(2, payload);
                     }
                     (INVARIANT_LOAD, Anchor::Access(access)) => function[access].flags |= Flags::INVARIANT,
+                    (OUTSIDE_COROUTINE_FRAME, Anchor::Slot(slot))
+                        if function.attributes.contains(Attributes::COROUTINE) =>
+                    {
+                        let marker = Instruction::new(Opcode::Coroutine, Type::VOID, &[slot]);
+                        self.prologue.push(function.create(marker.with_detail(CoroutineStep::OutsideFrame as u16)));
+                    }
                     (PROFILE, Anchor::Edges(block)) => {
                         let edges = &mut function[block].successors;
                         let weights = metadata.branch_weights(node as u32).filter(|all| all.len() == edges.len());
@@ -289,6 +318,9 @@ impl Decoder<'_> {
         }
         if self.needs_sweep || self.has_unclear_lifetimes {
             function.sweep();
+        }
+        if !self.type_tests.is_empty() {
+            type_tests::settle(&mut function, &self.type_tests)?;
         }
         Ok(function)
     }

@@ -345,16 +345,16 @@ impl Decoder<'_> {
                 let comparison = self.comparison(predicate.into(), left, right, 0)?;
                 Ok(self.emit(comparison))
             }
-            Kind::Select([condition, chosen, otherwise]) => {
-                let (condition, chosen) = (self.constant(condition, budget)?, self.constant(chosen, budget)?);
-                let operands = [condition, chosen, self.constant(otherwise, budget)?];
-                Ok(self.operation(Opcode::Select, ty, &operands))
+            Kind::Operation(opcode, ref operands) => {
+                let operands = pool.operands(operands).to_vec();
+                let values: Parts = operands.iter().map(|&id| self.constant(id, budget)).collect::<Result<_>>()?;
+                (opcode.operand_count() == Some(values.len())).or_damaged("a record is too short")?;
+                Ok(self.operation(opcode, ty, &values))
             }
             Kind::Element { source, ref operands } => {
                 let operands = pool.operands(operands).to_vec();
                 let values: Parts = operands.iter().map(|&id| self.constant(id, budget)).collect::<Result<_>>()?;
-                let indices = operands.iter().skip(1).map(|&id| Operand { id, ty: self.constant_type(id) });
-                let indices: Vec<Operand> = indices.collect();
+                let indices: Vec<_> = values.iter().skip(1).map(|&value| self.index(value)).collect();
                 self.element(source, *values.first().or_damaged("a record is too short")?, &indices, 0)
             }
             Kind::Aggregate(ref lanes) if pool.operands(lanes).len() == ty.lanes() as usize && ty.is_vector() => {

@@ -44,13 +44,18 @@ impl Legalizer<'_> {
     fn lower_list(&mut self, list: &[Parameter]) -> Vec<Parameter> {
         let mut lowered = Vec::new();
         for parameter in list {
-            if parameter.ty.is_vector() && parameter.ty.bits() > 128 && self.function.processor.has("avx") {
-                self.failure.get_or_insert(format!("passing or returning {} in AVX registers", parameter.ty));
-            }
             let (ty, count) = carriers(parameter.ty);
             // A short vector keeps its size, which decides its place on the stack.
             let bytes = if ty.is_vector() { parameter.ty.bytes().min(16) } else { parameter.bytes };
             lowered.extend(std::iter::repeat_n(Parameter { ty, bytes, ..*parameter }, count));
+            let processor = &self.function.processor;
+            if ty.is_vector() && count > 1 && processor.has("avx") {
+                if count % 2 == 1 || count > 2 && processor.has("avx512f") {
+                    self.failure.get_or_insert(format!("passing or returning {} in AVX registers", parameter.ty));
+                }
+                let first = lowered.len() - count;
+                lowered[first..].iter_mut().step_by(2).for_each(|low| low.flags |= ParameterFlags::STARTS_WIDE_VECTOR);
+            }
             if parameter.ty == Type::I128 {
                 let low = lowered.len() - 2;
                 lowered[low].flags |= ParameterFlags::STARTS_PAIR;

@@ -89,12 +89,14 @@ impl Legalizer<'_> {
             }
             UnsignedToFloat if self.ty(first) == Type::I64 => self.float_from_unsigned(first, ty),
             FloatToUnsigned if ty == Type::I64 => {
-                let half = self.power_of_two(self.ty(first), 63);
-                let reduced = self.binary(FloatSubtract, first, half);
-                let (small, large) = (self.cast(FloatToSigned, first, ty), self.cast(FloatToSigned, reduced, ty));
-                let (large, is_small) =
-                    (self.with(Xor, large, 1 << 63), self.compare_floats(FloatPredicate::Less, first, half));
-                self.select(is_small, small, large)
+                // One conversion, so that no exception is raised in vain.
+                let (half, zero) = (self.power_of_two(self.ty(first), 63), self.constant(self.ty(first), 0));
+                let is_large = self.compare_floats(FloatPredicate::GreaterOrEqual, first, half);
+                let excess = self.select(is_large, half, zero);
+                let reduced = self.binary(FloatSubtract, first, excess);
+                let (low, top) = (self.cast(FloatToSigned, reduced, ty), self.cast(ZeroExtend, is_large, ty));
+                let top = self.with(ShiftLeft, top, 63);
+                self.binary(Xor, low, top)
             }
             _ if opcode.is_pure() => return self.widen(value),
             _ => return None,
@@ -221,6 +223,8 @@ impl Legalizer<'_> {
     fn classify(&mut self, number: Value, classes: u16) -> Option<Value> {
         let ty = Type::integer(self.ty(number).bits());
         let (fraction, explicit_one) = match self.ty(number) {
+            Type::F16 => (10, 0),
+            Type::BF16 => (7, 0),
             Type::F32 => (23, 0),
             Type::F64 => (52, 0),
             Type::F80 => (63, 1),

@@ -45,14 +45,29 @@ impl Legalizer<'_> {
                 return Some(self.cast(FloatExtend, single, ty));
             }
             FloatTruncate if matches!(self.ty(first), Type::F32 | Type::F64) => self.narrow_to_half(first, ty),
-            FloatTruncate | FloatClass | FusedMultiplyAdd => return None,
-            MultiplyAdd => return self.expand(value),
+            FloatTruncate if self.ty(first) == Type::F80 => {
+                // With its low bits gathered into one, the number is exact as a `double` and rounds the same.
+                let bits = self.cast(Bitcast, first, Type::integer(80));
+                let low = self.with(And, bits, 0xfff);
+                let (cleared, carry) = (self.binary(Xor, bits, low), self.with(Add, low, 0xfff));
+                let sticky = self.with(And, carry, 0x1000);
+                let shortened = self.binary(Or, cleared, sticky);
+                let shortened = self.cast(Bitcast, shortened, Type::F80);
+                let double = self.cast(FloatTruncate, shortened, Type::F64);
+                self.narrow_to_half(double, ty)
+            }
+            FloatTruncate => return None,
+            MultiplyAdd | FloatClass => return self.expand(value),
             opcode if opcode.is_pure() => {
-                // A `double` holds every integer whose rounding could matter.
-                let wide = if matches!(opcode, SignedToFloat | UnsignedToFloat) { Type::F64 } else { Type::F32 };
+                // A `double` holds every integer whose rounding could matter, and every product.
+                let wide = if matches!(opcode, SignedToFloat | UnsignedToFloat | FusedMultiplyAdd) {
+                    Type::F64
+                } else {
+                    Type::F32
+                };
                 let mut widened = Instruction { ty: if is_half(ty) { wide } else { ty }, ..instruction };
                 for slot in widened.slots[..opcode.operand_count()?].iter_mut() {
-                    *slot = if is_half(self.ty(*slot)) { self.cast(FloatExtend, *slot, Type::F32) } else { *slot };
+                    *slot = if is_half(self.ty(*slot)) { self.cast(FloatExtend, *slot, wide) } else { *slot };
                 }
                 let result = self.emit(widened);
                 return Some(self.cast(FloatTruncate, result, ty));

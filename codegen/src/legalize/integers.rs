@@ -40,6 +40,7 @@ impl Legalizer<'_> {
                 let limbs = self.split(first);
                 self.join_masked(ty, limbs)
             }
+            Opaque => self.each_limb(first, first, |this, limb, _| this.unary(Opaque, limb)),
             Select => self.each_limb(second, third, |this, chosen, other| this.select(first, chosen, other)),
             And | Or | Xor => self.each_limb(first, second, |this, left, right| this.binary(opcode, left, right)),
             Compare
@@ -62,6 +63,10 @@ impl Legalizer<'_> {
                 );
                 self.call(runtime::find(&name)?, &[first], ty)
             }
+            SignedToFloat | UnsignedToFloat if self.ty(first).bits() > 128 => {
+                self.float_from_wide(opcode == SignedToFloat, first, ty)
+            }
+            FloatToSigned | FloatToUnsigned if ty.bits() > 128 => self.wide_from_float(first, ty)?,
             _ if !ty.is_integer() || !whole_limbs(ty) || ty == Type::I64 => return self.expand(value),
             Add | Subtract => {
                 let (left, right) = (self.split(first), self.split(second));

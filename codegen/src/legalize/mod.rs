@@ -14,6 +14,7 @@ mod long_vectors;
 mod memory;
 mod short_vectors;
 mod vectors;
+mod wide_conversions;
 
 use anyhow::{Result, bail};
 use half_floats::is_half;

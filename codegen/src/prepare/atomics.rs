@@ -1,6 +1,6 @@
 //! Atomic operations that the target has no instruction for become loops round a compare-and-exchange.
 
-use super::{append, append_branch};
+use super::{append, append_branch, append_compare};
 use thinweld_ir::*;
 
 /// `has_update` says whether the target can do an `AtomicUpdate`, given whether its result is used.
@@ -70,6 +70,10 @@ fn exchange_in_loop(function: &mut Function, before: Block, after: Block, atomic
 fn updated(function: &mut Function, block: Block, operation: AtomicOperation, old: Value, operand: Value) -> Value {
     let (opcode, detail) = match operation {
         AtomicOperation::Exchange => return operand,
+        AtomicOperation::IncrementWrapping
+        | AtomicOperation::DecrementWrapping
+        | AtomicOperation::SubtractIfPossible => return counted(function, block, operation, old, operand),
+        AtomicOperation::SubtractSaturating => (Opcode::SubtractSaturatingUnsigned, 0),
         AtomicOperation::Add => (Opcode::Add, 0),
         AtomicOperation::Subtract => (Opcode::Subtract, 0),
         AtomicOperation::And | AtomicOperation::Nand => (Opcode::And, 0),
@@ -91,4 +95,23 @@ fn updated(function: &mut Function, block: Block, operation: AtomicOperation, ol
     }
     let ones = function.constant_from_bytes(ty, &vec![0xff; ty.bytes() as usize]);
     append(function, block, Opcode::Xor, ty, &[result, ones])
+}
+
+fn counted(function: &mut Function, block: Block, operation: AtomicOperation, old: Value, operand: Value) -> Value {
+    let ty = function[old].ty;
+    let [zero, one] = [0, 1].map(|bits| function.splat(ty, bits));
+    let (opcode, step, otherwise) = match operation {
+        AtomicOperation::IncrementWrapping => (Opcode::Add, one, zero),
+        AtomicOperation::DecrementWrapping => (Opcode::Subtract, one, operand),
+        _ => (Opcode::Subtract, operand, old),
+    };
+    let stepped = append(function, block, opcode, ty, &[old, step]);
+    let may_step = match operation {
+        AtomicOperation::IncrementWrapping => append_compare(function, block, Predicate::UnsignedLess, old, operand),
+        AtomicOperation::DecrementWrapping => {
+            append_compare(function, block, Predicate::UnsignedLess, stepped, operand)
+        }
+        _ => append_compare(function, block, Predicate::UnsignedGreaterOrEqual, old, operand),
+    };
+    append(function, block, Opcode::Select, ty, &[may_step, stepped, otherwise])
 }

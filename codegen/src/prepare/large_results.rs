@@ -28,12 +28,12 @@ fn through_memory(signature: &Signature) -> Arc<Signature> {
 }
 
 /// For a function that has been legalised.
-pub fn lower(function: &mut Function, fit: fn(&[Parameter]) -> bool) {
+pub fn lower(function: &mut Function, fit: fn(&Signature) -> bool) {
     let own = function.signature.clone();
-    if fit(&own.results) && function.call_sites.iter().all(|site| fit(&site.signature.results)) {
+    if fit(&own) && function.call_sites.iter().all(|site| fit(&site.signature)) {
         return;
     }
-    let destination = (!fit(&own.results)).then(|| {
+    let destination = (!fit(&own)).then(|| {
         let parameters = function.values.values_mut().filter(|instruction| instruction.opcode == Opcode::Parameter);
         parameters.for_each(|parameter| *parameter = parameter.with_payload(0, parameter.payload(0) + 1));
         function.signature = through_memory(&own);
@@ -42,7 +42,7 @@ pub fn lower(function: &mut Function, fit: fn(&[Parameter]) -> bool) {
     let mut memories = hashbrown::HashMap::new();
     for call in function.instructions().filter(|&value| function[value].opcode.is_call()).collect::<Vec<_>>() {
         let (site, operands) = (function.call_site(call).clone(), function.operands(call).to_vec());
-        if fit(&site.signature.results) || function[operands[0]].opcode == Opcode::Assembly {
+        if fit(&site.signature) || function[operands[0]].opcode == Opcode::Assembly {
             continue;
         }
         let offsets = offsets(&site.signature.results);

@@ -6,6 +6,7 @@ pub mod large_results;
 mod protector;
 pub mod schedule;
 mod slots;
+pub mod swift_errors;
 mod switches;
 pub mod tail_calls;
 mod variadic;
@@ -31,9 +32,7 @@ pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prep
     tail_calls::duplicate_returns(function, &graph);
     switches::lower(function);
     wide_division::expand(function);
-    if T::CONVENTION.has_simple_variadic_list {
-        variadic::lower(function);
-    }
+    variadic::lower(function, T::CONVENTION.saved_register_ends);
     atomics::expand(function, &|update, is_used| target.has_atomic(update, is_used));
     branches::split_conditions(function);
     let guard = protector::protect(function);

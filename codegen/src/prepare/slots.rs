@@ -99,8 +99,7 @@ pub fn align(function: &mut Function) {
             continue;
         }
         let alignment = 1_u64 << data.alignment_log2;
-        let address =
-            function.intern(Instruction::new(Opcode::StackSlot, Type::POINTER, &[]).with_payload(0, slot.as_u32()));
+        let address = function.slot_address(slot);
         if function[address].opcode != Opcode::StackSlot {
             continue;
         }

@@ -1,7 +1,7 @@
 //! Both sides of a call. Values reach their registers by one parallel copy, so the allocator sees each as a hint.
 
 use super::Values;
-use crate::machine::{Operand, Register, RegisterFile, Role};
+use crate::machine::{Operand, Register, RegisterFile, RegisterSet, Role};
 use smallvec::SmallVec;
 use thinweld_ir::{Convention, Function, Opcode, Parameter, ParameterFlags, Signature, TailKind, Type, Value};
 
@@ -24,6 +24,11 @@ pub struct Arguments {
     pub float_registers: u8,
     pub stack_bytes: u32,
     pub stack_alignment: u32,
+    /// What the callee takes off the stack.
+    pub popped_bytes: u32,
+    /// For a tail call whose stack arguments are made like any other call's: by how much they then end up above the
+    /// start of this function's own.
+    pub shift: Option<i32>,
 }
 
 impl Arguments {
@@ -40,10 +45,38 @@ impl Arguments {
 pub struct CallingConvention {
     pub arguments: fn(&Signature) -> Arguments,
     /// There is no answer when the results do not fit; those come back through memory.
-    pub results: fn(&[Parameter]) -> Option<Results>,
+    pub results: fn(&Signature) -> Option<Results>,
     pub registers: fn(&Signature) -> RegisterFile,
-    /// Whether a `va_list` is just the address of the next argument, each in a slot of at least eight bytes.
-    pub has_simple_variadic_list: bool,
+    /// If variable arguments come in registers: where the saved integers and the saved floats end.
+    pub saved_register_ends: Option<[u32; 2]>,
+}
+
+impl CallingConvention {
+    /// What a call overwrites although C's convention would preserve it.
+    pub fn extra_clobbers(&self, signature: &Signature) -> RegisterSet {
+        if !matches!(signature.convention, Convention::Swift | Convention::SwiftTail) {
+            return 0;
+        }
+        (self.registers)(&Signature::plain(&[], &[])).preserved & !(self.registers)(signature).preserved
+    }
+}
+
+/// The one of `registers` that the parameter has to itself: Swift's self, context or error, or a static chain.
+pub fn dedicated_register(parameter: &Parameter, registers: [Register; 4]) -> Option<Register> {
+    let roles = [
+        ParameterFlags::SWIFT_SELF,
+        ParameterFlags::SWIFT_ASYNC,
+        ParameterFlags::SWIFT_ERROR,
+        ParameterFlags::STATIC_CHAIN,
+    ];
+    roles.iter().position(|&role| parameter.flags.contains(role)).map(|index| registers[index])
+}
+
+/// Those of the same registers that a function with this signature need not preserve.
+pub fn given_up(signature: &Signature, [own, context, error, _]: [Register; 4]) -> RegisterSet {
+    let throws = signature.parameters.iter().any(|parameter| parameter.flags.contains(ParameterFlags::SWIFT_ERROR));
+    (if throws { error.bit() } else { 0 })
+        | if signature.convention == Convention::SwiftTail { own.bit() | context.bit() } else { 0 }
 }
 
 /// Where a stack argument goes.
@@ -79,25 +112,41 @@ pub fn parameters(function: &Function) -> impl Iterator<Item = (usize, Value)> +
         .take(function.signature.parameters.len())
 }
 
-/// Whether a call that stands just before the return can become a jump.
-pub(super) fn can_tail_call(function: &Function, call: Value, place: fn(&Signature) -> Arguments) -> bool {
-    let (site, own) = (function.call_site(call), &*function.signature);
-    let arguments = &function.operands(call)[1..];
-    let is_parameter = |value: Value, index: usize| {
-        function[value].opcode == Opcode::Parameter && function[value].payload(0) as usize == index
+fn is_parameter(function: &Function, value: Value, index: usize) -> bool {
+    function[value].opcode == Opcode::Parameter && function[value].payload(0) as usize == index
+}
+
+/// Whether a tail call can store its stack arguments straight over this function's own.
+fn fits_in_place(function: &Function, call: Value, place: fn(&Signature) -> Arguments) -> bool {
+    let (site, arguments) = (function.call_site(call), &function.operands(call)[1..]);
+    let (needed, own) = (place(&site.signature), place(&function.signature));
+    let is_in_place = |(index, (parameter, &argument)): (usize, (&Parameter, &Value))| {
+        !parameter.flags.contains(ParameterFlags::BY_VALUE) || is_parameter(function, argument, index)
     };
+    let has_our_places =
+        || needed.places == own.places && site.signature.parameters.iter().zip(arguments).enumerate().all(is_in_place);
+    needed.popped_bytes == own.popped_bytes
+        && (needed.stack_bytes == 0 || site.tail == TailKind::Required && has_our_places())
+}
+
+/// Whether a call that stands just before the return can become a jump.
+pub(super) fn can_tail_call(function: &Function, call: Value, convention: &CallingConvention) -> bool {
+    let (site, own) = (function.call_site(call), &*function.signature);
+    let is_alike = site.signature.convention == own.convention;
     let returns_same_struct = struct_return(own).is_none_or(|index| {
-        struct_return(&site.signature).is_some_and(|theirs| is_parameter(arguments[theirs], index))
+        is_alike
+            && struct_return(&site.signature)
+                .is_some_and(|theirs| is_parameter(function, function.operands(call)[1 + theirs], index))
     });
-    let needed = place(&site.signature);
-    // A required tail call has our own signature, so its stack arguments take the places of ours.
-    let copies_in_place =
-        (site.signature.parameters.iter().zip(arguments).enumerate()).all(|(index, (parameter, &argument))| {
-            !parameter.flags.contains(ParameterFlags::BY_VALUE) || is_parameter(argument, index)
-        });
-    let fits = needed.stack_bytes == 0
-        || site.tail == TailKind::Required && copies_in_place && needed.places == place(own).places;
-    fits && returns_same_struct && own.convention == Convention::C
+    let is_promised = is_alike && (site.tail == TailKind::Required || own.convention == Convention::SwiftTail);
+    // Taking the frame down restores these.
+    let preserved = (convention.registers)(own).preserved;
+    let is_restored = |place: &Passing| matches!(place, Passing::Register(register) if preserved & register.bit() != 0);
+    matches!(own.convention, Convention::C | Convention::Swift | Convention::SwiftTail)
+        && returns_same_struct
+        && (is_promised || fits_in_place(function, call, convention.arguments))
+        && preserved & convention.extra_clobbers(&site.signature) == 0
+        && !(convention.arguments)(&site.signature).places.iter().any(is_restored)
 }
 
 pub trait Calls<'a>: Values<'a> {
@@ -114,6 +163,8 @@ pub trait Calls<'a>: Values<'a> {
 
     fn emit_return(&mut self, copies: Pairs);
 
+    fn after_call(&mut self, _signature: &Signature) {}
+
     /// For results without a register.
     fn give_specially(&mut self, _value: Value) {}
     fn take_specially(&mut self, _result: Register) {}
@@ -128,15 +179,21 @@ pub trait Calls<'a>: Values<'a> {
         let (function, is_tail) = (self.selection().function, self.selection().tail_call == Some(call));
         let (site, operands) = (function.call_site(call), function.operands(call));
         let signature = &*site.signature;
-        if site.tail == TailKind::Required && (!is_tail || signature.variadic_from.is_some()) {
+        if site.tail == TailKind::Required && !is_tail {
             return self.selection().refuse("this kind of `musttail` call");
         }
-        let results = (self.selection().convention.results)(&signature.results).unwrap_or_default();
-        let arguments = (self.selection().convention.arguments)(signature);
+        let results = (self.selection().convention.results)(signature).unwrap_or_default();
+        let place = self.selection().convention.arguments;
+        let mut arguments = place(signature);
+        if is_tail && !fits_in_place(function, call, place) {
+            arguments.shift = Some(place(&function.signature).popped_bytes as i32 - arguments.popped_bytes as i32);
+            self.selection().need_frame();
+        }
+        let is_incoming = is_tail && arguments.shift.is_none();
         let each = || operands[1..].iter().zip(&signature.parameters).zip(&arguments.places);
         for ((&argument, parameter), &place) in each() {
             let Passing::Stack(offset, size) = place else { continue };
-            let place = StackPlace { is_incoming: is_tail, offset };
+            let place = StackPlace { is_incoming, offset };
             self.selection().need_frame();
             if size >= 4
                 && let Some(is_signed) = extension(parameter)
@@ -144,12 +201,13 @@ pub trait Calls<'a>: Values<'a> {
                 let widened = self.selection().temporary(Type::I32);
                 self.extend(is_signed, widened, argument, Type::I32);
                 self.store_widened_argument(widened, place);
-            } else if !is_tail || !parameter.flags.contains(ParameterFlags::BY_VALUE) {
+            } else if !is_incoming || !parameter.flags.contains(ParameterFlags::BY_VALUE) {
                 self.store_argument(argument, parameter, place);
             }
         }
         let tables = self.selection().tables();
-        tables.outgoing_bytes = tables.outgoing_bytes.max(arguments.stack_bytes);
+        tables.outgoing_bytes =
+            tables.outgoing_bytes.max(arguments.stack_bytes).max(if is_incoming { 0 } else { arguments.popped_bytes });
         tables.outgoing_alignment = tables.outgoing_alignment.max(arguments.stack_alignment);
         let mut copies = Pairs::new();
         for ((&argument, parameter), &place) in each() {
@@ -164,6 +222,7 @@ pub trait Calls<'a>: Values<'a> {
             return;
         }
         self.selection().mark_invoke();
+        self.after_call(signature);
         let (mut received, mut unclean) = (Pairs::new(), Pairs::new());
         for (index, (place, result)) in results.iter().zip(&signature.results).enumerate() {
             if let (Some(from), Some(to)) = (*place, self.selection().demanded_result(call, index)) {
@@ -180,7 +239,7 @@ pub trait Calls<'a>: Values<'a> {
 
     fn leave(&mut self, exit: Value) {
         let function = self.selection().function;
-        let places = (self.selection().convention.results)(&function.signature.results).unwrap_or_default();
+        let places = (self.selection().convention.results)(&function.signature).unwrap_or_default();
         let mut copies = Pairs::new();
         for ((&result, parameter), place) in
             function.operands(exit).iter().zip(&function.signature.results).zip(places).rev()

@@ -42,7 +42,7 @@ struct Facts {
 pub struct Selection<'a, Operation> {
     pub function: &'a Function,
     pub environment: &'a dyn Environment,
-    convention: CallingConvention,
+    pub convention: CallingConvention,
     pub block: Block,
     /// The call in this block that can replace the return.
     pub tail_call: Option<Value>,
@@ -438,8 +438,8 @@ impl<Operation: Copy> Selection<'_, Operation> {
     ) -> MachineBlock {
         let function = self.function;
         self.block = block;
-        self.tail_call = tail_calls::in_tail_position(function, block)
-            .filter(|&call| can_tail_call(function, call, T::CONVENTION.arguments));
+        self.tail_call =
+            tail_calls::in_tail_position(function, block).filter(|&call| can_tail_call(function, call, &T::CONVENTION));
         let mut data = MachineBlock {
             framing,
             frequency: self.frequency(),

@@ -140,6 +140,7 @@ fn detail_of(opcode: Opcode) -> Detail {
         FloatCompare => Detail::Named(|index| Some(crate::FloatPredicate::ALL.get(index)?.name())),
         WithOverflow => Detail::Named(|index| Some(crate::Overflow::ALL.get(index)?.name())),
         MathUnary | MathBinary => Detail::Named(|index| Some(crate::Math::ALL.get(index)?.name())),
+        Coroutine => Detail::Named(|index| Some(crate::CoroutineStep::ALL.get(index)?.name())),
         FloatClass | Project | Prefetch | FrameAddress | ReturnAddress | Trap => Detail::Number,
         Load | Store | AtomicUpdate | CompareExchange | Fence | MemoryCopy | MemoryMove | MemorySet
         | DynamicAllocate => Detail::Access,

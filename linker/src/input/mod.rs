@@ -115,6 +115,7 @@ pub fn parse_object<'data>(config: &Config, name: &str, data: &'data [u8]) -> Re
         let file = BitcodeFile::parse(name.to_owned(), data)?;
         let is_for_target = file.architecture == crate::lto::architecture(target.architecture);
         ensure!(is_for_target, "{name}: the bitcode is not for {}", target.architecture.properties().name);
+        target.check_triple(file.triple()).with_context(|| name.to_owned())?;
         Contents::Bitcode(file)
     } else if container::identify(data) == FileKind::Object {
         let object = Object::parse(data, target.architecture).with_context(|| name.to_owned())?;

@@ -49,7 +49,7 @@ pub fn collect<'data>(
 ) -> Result<Vec<OutputSection<'data>>> {
     let mut sections = linker_sections(program.config, indirections, has_unwind_info);
     let mut by_name: IndexMap<SectionName, OutputSection, hashbrown::DefaultHashBuilder> = IndexMap::default();
-    let lazy_state = program.lazy_binding.map(|(_, state)| state);
+    let lazy_state = program.binder_state;
     let is_kept = |id| if Some(id) == lazy_state { !indirections.lazy.is_empty() } else { live[id] };
     for unit in &program.units {
         for input in &unit.object.sections {

@@ -264,7 +264,8 @@ impl Image<'_, '_> {
 
     fn write_stub_helpers(&self, address: u64, bytes: &mut [u8], records: &[u32]) -> Result<()> {
         let architecture = self.program.config.target.architecture;
-        let (binder, state) = self.program.lazy_binding.expect("only a binder makes stubs lazy");
+        let (binder, state) =
+            self.program.binder.zip(self.program.binder_state).expect("only a binder makes stubs lazy");
         let binder_slot = self.layout.got_address(self.indirections, Referent::Global(binder));
         architecture.write_stub_helper_header(
             bytes,

@@ -10,7 +10,7 @@ use thinweld_bitcode::{Global, GlobalId, GlobalKind, Layout, Linkage};
 use thinweld_ir::{
     Attributes, Block, CallSite, Data, Function, Instruction, Opcode, Signature, SymbolId, Type, runtime,
 };
-use thinweld_passes::heap_to_static;
+use thinweld_passes::{coroutines, heap_to_static};
 
 pub enum Kind {
     /// Its body travels apart.
@@ -48,6 +48,8 @@ pub struct Definition<'a> {
     /// Beyond the program's symbols if the back end made it up.
     pub symbol: SymbolId,
     pub source_name: &'a [u8],
+    /// Follows the name of one that is made up.
+    role: &'static str,
     /// What it was made from.
     pub global: Option<GlobalId>,
     pub kind: Kind,
@@ -106,6 +108,7 @@ impl<'a> Contents<'a> {
             batch.dedup();
         }
         contents.add_displaced_targets(&mut bodies)?;
+        contents.split_coroutines(&mut bodies)?;
         contents.add_initialisers(&mut bodies, options.lists_destructors);
         Ok((contents, bodies))
     }
@@ -126,7 +129,8 @@ impl<'a> Contents<'a> {
     pub fn object_name(&self, symbol: SymbolId) -> Vec<u8> {
         match self.find(symbol).filter(|_| !self.program.symbols.is_valid(symbol)) {
             Some(index) => {
-                [b"_", self.definitions[index as usize].source_name, format!(".{index}").as_bytes()].concat()
+                let Definition { source_name, role, .. } = self.definitions[index as usize];
+                [b"_", source_name, format!("{role}.{index}").as_bytes()].concat()
             }
             None => self.program.object_name(symbol),
         }
@@ -176,6 +180,7 @@ impl<'a> Contents<'a> {
         let definition = Definition {
             symbol,
             source_name: global.name,
+            role: "",
             global: Some(id),
             kind,
             scope,
@@ -199,7 +204,17 @@ impl<'a> Contents<'a> {
 
     fn made_up(&self, source_name: &'a [u8], kind: Kind, references: References) -> Definition<'a> {
         let (symbol, scope) = (self.next_symbol(), Scope::Local);
-        Definition { symbol, source_name, global: None, kind, scope, is_root: false, is_rewritten: false, references }
+        Definition {
+            symbol,
+            source_name,
+            role: "",
+            global: None,
+            kind,
+            scope,
+            is_root: false,
+            is_rewritten: false,
+            references,
+        }
     }
 
     /// An alias keeps meaning this module's definition when another takes over that definition's name.
@@ -227,6 +242,25 @@ impl<'a> Contents<'a> {
             }
             self.definitions[index].kind = Kind::Alias { target, offset };
             self.definitions[index].references = vec![(target, Use::Other)];
+        }
+        Ok(())
+    }
+
+    fn split_coroutines(&mut self, bodies: &mut Bodies) -> Result<()> {
+        for index in 0..bodies.len() {
+            let Some(body) = bodies[index].as_mut().filter(|body| body.attributes.contains(Attributes::COROUTINE))
+            else {
+                continue;
+            };
+            let symbols = [0, 1].map(|later| SymbolId::from_u32(self.next_symbol().as_u32() + later));
+            let later = coroutines::split(body, symbols).with_context(|| self.describe(index as u32))?;
+            let definition = &mut self.definitions[index];
+            (definition.references, definition.is_rewritten) = (references::of_function(body), true);
+            let source_name = definition.source_name;
+            for (body, role) in later.into_iter().zip([".resume", ".destroy"]) {
+                let definition = self.made_up(source_name, Kind::Function, references::of_function(&body));
+                self.add(bodies, Definition { role, ..definition }, Some(body));
+            }
         }
         Ok(())
     }

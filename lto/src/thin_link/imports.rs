@@ -42,6 +42,7 @@ fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
     let (unit, kind) = (&program.units[location.unit], program.global(location).kind);
     let summary = unit.summary(location.global).filter(|summary| !summary.cannot_be_imported)?;
     let size = match kind {
+        GlobalKind::Function if record.facts.attributes.contains(Attributes::COROUTINE) => return None,
         GlobalKind::Function if record.facts.attributes.contains(Attributes::ALWAYS_INLINE) => 0,
         GlobalKind::Function if !record.facts.attributes.contains(Attributes::NO_INLINE) => summary.instruction_count,
         GlobalKind::Variable if record.is_read_only && summary.references.len() <= MENTION_LIMIT => 0,

@@ -62,10 +62,20 @@ pub fn is_possible(caller: &Function, call: Value, callee: &Function) -> bool {
         }
         _ => false,
     };
+    // Which registers carry a long vector depends on the processor of the function that passes it.
+    let passes_long_vector = |site: &thinweld_ir::CallSite| {
+        site.signature
+            .parameters
+            .iter()
+            .chain(&site.signature.results)
+            .any(|parameter| parameter.ty.is_vector() && parameter.ty.bits() > 128)
+    };
     site.tail != TailKind::Required
+        && !callee.attributes.contains(Attributes::COROUTINE)
         && is_same_shape(&site.signature, &callee.signature)
-        && (std::sync::Arc::ptr_eq(&caller.processor, &callee.processor)
-            || caller.processor.includes(&callee.processor))
+        && (caller.processor == callee.processor
+            || caller.processor.includes(&callee.processor)
+                && (callee.processor.has("avx") || !callee.call_sites.iter().any(passes_long_vector)))
         && caller.personality.zip(callee.personality).is_none_or(|(ours, theirs)| ours == theirs)
         && !callee.instructions().any(is_bound)
 }

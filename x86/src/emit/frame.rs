@@ -7,8 +7,10 @@ use crate::registers::*;
 use smallvec::SmallVec;
 use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::Register;
+use thinweld_ir::Type;
 
 const PAGE: u32 = 4096;
+const VECTOR: Type = Type::F64.vector(2);
 const PUSH: Encoding = Encoding::new(0, 0, 0x50);
 const POP: Encoding = Encoding::new(0, 0, 0x58);
 
@@ -17,6 +19,8 @@ pub struct Frame {
     exists: bool,
     /// In the order of pushing.
     saved: SmallVec<[Register; 8]>,
+    /// They lie below the scratch space.
+    saved_vectors: Vec<u8>,
     /// Depths below `rbp`.
     slots_top: u32,
     scratch_start: u32,
@@ -40,10 +44,12 @@ impl Frame {
             .chain((0..16).map(general).filter(|register| !CALLEE_SAVED.contains(register)));
         let saved: SmallVec<_> = candidates.filter(|register| to_save & register.bit() != 0).collect();
         let slots_top = (8 * saved.len() as u32).next_multiple_of(16);
-        let bottom = slots_top + slots + scratch + outgoing_bytes;
+        let saved_vectors: Vec<u8> = (0..16).filter(|&number| to_save & xmm(number).bit() != 0).collect();
+        let bottom = slots_top + slots + scratch + 16 * saved_vectors.len() as u32 + outgoing_bytes;
         Frame {
             exists: bottom > 0 || tables.moves_stack_pointer || tables.needs_frame,
             saved,
+            saved_vectors,
             slots_top,
             scratch_start: slots_top + slots + scratch,
             bottom,
@@ -84,12 +90,41 @@ impl Frame {
         if self.alignment > 16 {
             adjust(buffer, Arithmetic::And, RSP.number(), -(self.alignment as i32));
         }
+        self.move_saved_vectors(buffer, Encoding::store(VECTOR));
+    }
+
+    fn move_saved_vectors(&self, buffer: &mut Buffer, encoding: Encoding) {
+        for (&number, index) in self.saved_vectors.iter().zip(1..) {
+            buffer.plain(encoding, number, self.in_scratch(-16 * index));
+        }
+    }
+
+    /// Closes the frame, and moves `bytes` of outgoing arguments to `shift` above the incoming ones, with the return address
+    /// below them. They may land on the frame, so the stack pointer moves last.
+    pub fn close_over_arguments(&self, buffer: &mut Buffer, bytes: i32, shift: i32) {
+        let in_frame = |offset: i32| Source::at(RBP.number(), offset);
+        for (register, index) in self.saved.iter().zip(1..) {
+            buffer.plain(Encoding::load(Type::I64), register.number(), in_frame(-8 * index));
+        }
+        // No argument is in these.
+        let [carrier, return_address, frame_pointer] = [15, 14, 13];
+        let (load, store) = (Encoding::load(Type::F64), Encoding::store(Type::F64));
+        buffer.plain(load, frame_pointer, in_frame(0));
+        buffer.plain(load, return_address, in_frame(8));
+        for offset in (0..bytes).step_by(8).rev() {
+            buffer.plain(load, carrier, Source::at(RSP.number(), offset));
+            buffer.plain(store, carrier, in_frame(16 + shift + offset));
+        }
+        buffer.plain(store, return_address, in_frame(8 + shift));
+        buffer.plain(Encoding::LOAD_ADDRESS, RSP.number(), in_frame(8 + shift));
+        buffer.plain(Encoding::packed(1, 0x7e).sized(8), frame_pointer, Source::Register(RBP.number()));
     }
 
     pub fn close(&self, buffer: &mut Buffer) {
         if !self.exists {
             return;
         }
+        self.move_saved_vectors(buffer, Encoding::load(VECTOR));
         if self.moves_stack_pointer {
             buffer.plain(Encoding::LOAD_ADDRESS, RSP.number(), Source::at(RBP.number(), -8 * self.saved.len() as i32));
         } else if self.below_saved() > 0 {

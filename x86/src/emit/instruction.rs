@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::frame::{adjust, descend};
+use super::wide_vectors::{join_halves, split_halves};
 use crate::assembly::{self, Argument};
 use crate::encode::{Encode, Jump, Source};
 use crate::operation::*;
@@ -221,10 +222,20 @@ impl Emitter<'_> {
                     self.buffer.raw(&[0x48, 0x89, 0xc7]);
                     self.go_to(Some(function), 0xe8, 2, None, &[]);
                 }
+                if immediate.value != 0 {
+                    adjust(&mut self.buffer, Arithmetic::Subtract, RSP.number(), immediate.value);
+                }
             }
             Form::TailCall(callee) => self.go_to(callee, 0xe9, 4, memory, operands),
             Form::IndirectJump => self.go_to(None, 0xe9, 4, memory, operands),
-            Form::Return => self.buffer.raw(&[0xc3]),
+            Form::ShiftingTailCall { callee, shift } => {
+                self.frame.close_over_arguments(&mut self.buffer, immediate.value, shift);
+                self.go_to(callee, 0xe9, 4, memory, operands);
+            }
+            Form::JoinHalves(registers) => join_halves(&mut self.buffer, registers),
+            Form::SplitHalves(registers) => split_halves(&mut self.buffer, registers),
+            Form::Return if immediate.value == 0 => self.buffer.raw(&[0xc3]),
+            Form::Return => self.buffer.raw(&[0xc2, immediate.value as u8, (immediate.value >> 8) as u8]),
             Form::Branch(_) | Form::JumpTable(_) => bail!("a branch stands before the end of its block"),
         }
         Ok(())

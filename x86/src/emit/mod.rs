@@ -2,7 +2,9 @@
 
 mod frame;
 mod instruction;
+mod wide_vectors;
 
+use crate::convention;
 use crate::encode::{Buffer, Encode, Jump, Source};
 use crate::operation::{Condition, Encoding, Form, Operation, RelocationKind};
 use anyhow::Result;
@@ -22,7 +24,12 @@ pub struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     pub fn new(code: &'a Allocated<'a, Operation>) -> Self {
-        Emitter { code, frame: Frame::new(code), buffer: code.new_buffer(), flags: KnownFlags::Nothing }
+        let (mut buffer, signature) = (code.new_buffer(), &code.function.signature);
+        wide_vectors::split_halves(
+            &mut buffer,
+            convention::wide_arguments(signature, &convention::arguments(signature)),
+        );
+        Emitter { code, frame: Frame::new(code), buffer, flags: KnownFlags::Nothing }
     }
 
     fn location(&self, location: Location) -> Source {

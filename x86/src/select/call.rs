@@ -8,7 +8,7 @@ use crate::registers::*;
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register};
 use thinweld_codegen::selection::*;
-use thinweld_ir::{Parameter, ParameterFlags, Place, Type, Value};
+use thinweld_ir::{Convention, Parameter, ParameterFlags, Place, Signature, TailKind, Type, Value};
 
 /// Where a variadic function keeps the argument registers for `va_arg`.
 const SAVED_INTEGERS: u32 = x87::SCRATCH_BYTES;
@@ -41,8 +41,15 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
     fn emit_call(&mut self, call: Value, arguments: &Arguments, mut copies: Pairs, results: Option<&[Operand]>) {
         let (site, target) = (self.function.call_site(call), self.function.operands(call)[0]);
         if site.signature.variadic_from.is_some() {
-            copies
-                .push((RAX, self.out.recipe(Type::I32, Some(Self::integer_recipe(arguments.float_registers.into())))));
+            // A required tail call passes on the arguments that have no name.
+            let forwards = site.tail == TailKind::Required;
+            for (ty, register, offset) in forwards.then(|| self.save_unnamed_registers()).into_iter().flatten() {
+                let value = self.out.temporary(ty);
+                self.unary(Encoding::load(ty), value, &Input::at(Base::Scratch, offset as i32));
+                copies.push((register, value));
+            }
+            let count = if forwards { FLOAT_ARGUMENTS } else { arguments.float_registers };
+            copies.push((RAX, self.out.recipe(Type::I32, Some(Self::integer_recipe(count.into())))));
         }
         let (callee, source) =
             match self.function.direct_callee(call).map(|symbol| (symbol, self.out.environment.addressing(symbol))) {
@@ -59,19 +66,45 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
             };
         let mut implied = self.hand_over(&copies);
         implied.extend_from_slice(results.unwrap_or_default());
-        let (form, clobbers) = match results {
-            Some(_) => (Form::Call { callee, attached: site.attached_call }, CALL_CLOBBERS),
-            None => (Form::TailCall(callee), 0),
+        self.halves(Form::JoinHalves, convention::wide_arguments(&site.signature, arguments));
+        let (form, bytes, clobbers) = match (results, arguments.shift) {
+            (Some(_), _) => (
+                Form::Call { callee, attached: site.attached_call },
+                arguments.popped_bytes,
+                CALL_CLOBBERS | self.out.convention.extra_clobbers(&site.signature),
+            ),
+            (None, Some(shift)) => (Form::ShiftingTailCall { callee, shift }, arguments.stack_bytes, 0),
+            (None, None) => (Form::TailCall(callee), 0, 0),
         };
-        self.emit_implying(Operation::pseudo(form), &[], &source, &implied, clobbers);
+        self.emit_implying(
+            Operation::pseudo(form).with(Immediate::sized(bytes as i32, 4)),
+            &[],
+            &source,
+            &implied,
+            clobbers,
+        );
+    }
+
+    fn after_call(&mut self, signature: &Signature) {
+        self.halves(Form::SplitHalves, convention::wide_results(signature));
     }
 
     fn emit_return(&mut self, mut copies: Pairs) {
-        let structure = struct_return(&self.function.signature)
+        let signature = &*self.function.signature;
+        let structure = convention::returned_address(signature)
             .and_then(|index| parameters(self.function).find(|entry| entry.0 == index));
         copies.extend(structure.map(|(_, address)| (RAX, self.out.register(address))));
         let used = self.hand_over(&copies);
-        self.out.emit(Operation::pseudo(Form::Return), &used);
+        self.halves(Form::JoinHalves, convention::wide_results(signature));
+        let popped = if signature.convention == Convention::SwiftTail {
+            convention::arguments(signature).popped_bytes
+        } else {
+            0
+        };
+        if popped > u16::MAX.into() {
+            self.out.refuse("taking more than 64 KiB of arguments off the stack");
+        }
+        self.out.emit(Operation::pseudo(Form::Return).with(Immediate::sized(popped as i32, 2)), &used);
     }
 
     fn give_specially(&mut self, value: Value) {
@@ -84,20 +117,28 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
 }
 
 impl Selector<'_, '_> {
-    pub fn enter(&mut self) {
-        let mut saved = Vec::new();
-        if self.out.tables().scratch_bytes > SAVED_INTEGERS {
-            let named = convention::arguments(&self.function.signature);
-            let integers =
-                INTEGER_ARGUMENTS.into_iter().zip((SAVED_INTEGERS..).step_by(8)).skip(named.integer_registers.into());
-            let floats = (named.float_registers..FLOAT_ARGUMENTS)
-                .map(|number| (xmm(number), SAVED_FLOATS + 16 * u32::from(number)));
-            for (ty, (from, offset)) in
-                integers.map(|entry| (Type::I64, entry)).chain(floats.map(|entry| (Type::I8.vector(16), entry)))
-            {
-                saved.push((ty, self.out.temporary(ty), from, offset));
-            }
+    fn halves(&mut self, form: fn(u8) -> Form, registers: u8) {
+        if registers != 0 {
+            self.out.emit(Operation::pseudo(form(registers)), &[]);
         }
+    }
+
+    /// Makes room for the argument registers that no named parameter is in, and gives each with its type and place.
+    fn save_unnamed_registers(&mut self) -> Vec<(Type, Register, u32)> {
+        self.out.tables().scratch_bytes = SAVED_FLOATS + 16 * u32::from(FLOAT_ARGUMENTS);
+        let named = convention::arguments(&self.function.signature);
+        let integers =
+            INTEGER_ARGUMENTS.into_iter().zip((SAVED_INTEGERS..).step_by(8)).skip(named.integer_registers.into());
+        let floats = (named.float_registers..FLOAT_ARGUMENTS)
+            .map(|number| (Type::I8.vector(16), xmm(number), SAVED_FLOATS + 16 * u32::from(number)));
+        integers.map(|(register, offset)| (Type::I64, register, offset)).chain(floats).collect()
+    }
+
+    pub fn enter(&mut self) {
+        let unnamed =
+            if self.out.tables().scratch_bytes > SAVED_INTEGERS { self.save_unnamed_registers() } else { Vec::new() };
+        let saved: Vec<_> =
+            unnamed.into_iter().map(|(ty, from, offset)| (ty, self.out.temporary(ty), from, offset)).collect();
         self.receive_parameters(saved.iter().map(|entry| (entry.1, entry.2)).collect());
         for (ty, register, _, offset) in saved {
             self.put(ty, register, &Input::at(Base::Scratch, offset as i32));
@@ -106,7 +147,7 @@ impl Selector<'_, '_> {
 
     /// A `va_list` is two offsets into the saved registers, the next stack argument, and where the registers are saved.
     pub(super) fn start_variadic(&mut self, list: Value) {
-        self.out.tables().scratch_bytes = SAVED_FLOATS + 16 * u32::from(FLOAT_ARGUMENTS);
+        self.save_unnamed_registers();
         let (named, list) = (convention::arguments(&self.function.signature), self.address(list));
         let offsets = [
             8 * u32::from(named.integer_registers),

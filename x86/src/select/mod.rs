@@ -37,7 +37,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
     use Opcode::*;
     let instruction = &function[value];
     let (opcode, ty) = (instruction.opcode, instruction.ty);
-    if matches!(opcode, Phi | Freeze) {
+    if matches!(opcode, Phi | Freeze | Opaque) {
         return true;
     }
     let operands = function.operands(value);
@@ -70,7 +70,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
         MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute | BitReverse | FloatClass => false,
         AddSaturatingSigned | AddSaturatingUnsigned | SubtractSaturatingSigned | SubtractSaturatingUnsigned => false,
         FloatToUnsigned | UnsignedToFloat | FloatToSignedSaturating | FloatToUnsignedSaturating => false,
-        VariadicArgument => false,
+        Coroutine => false,
         _ => true,
     }
 }
@@ -106,11 +106,8 @@ impl<'a, 'b> Selector<'a, 'b> {
                 self.find_storage(value)
             }
             VariadicStart => self.start_variadic(first),
-            VariadicCopy => {
-                let (to, from) = (self.address(first), self.address(instruction.slots[1]));
-                self.copy_bytes(&to, &from, 24);
-            }
-            Freeze | PointerToInteger | IntegerToPointer => self.same_as(value, first),
+
+            Freeze | Opaque | PointerToInteger | IntegerToPointer => self.same_as(value, first),
             Bitcast => self.reinterpret(value, first),
             Intrinsic => self.intrinsic(value),
             MultiplyAdd | FusedMultiplyAdd => {
