@@ -19,7 +19,10 @@ impl Options {
     pub(crate) fn warn(&self, message: &str) -> Result<()> {
         if !self.no_warnings {
             ensure!(!self.fatal_warnings, "{message} (an error because of -fatal_warnings)");
-            eprintln!("thinweld: warning: {message}");
+            // A link starts again once clang has compiled a module for it.
+            if self.warnings.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(message.to_owned()) {
+                eprintln!("thinweld: warning: {message}");
+            }
         }
         Ok(())
     }

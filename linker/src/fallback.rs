@@ -1,7 +1,7 @@
 //! Has clang compile the modules that our compiler cannot. The link then starts again, with native objects for them.
 
 use crate::input::first_error;
-use crate::options::Config;
+use crate::options::{Config, Options};
 use anyhow::{Context, Error, Result, ensure};
 use hashbrown::HashMap;
 use rayon::prelude::*;
@@ -24,12 +24,12 @@ pub fn substitute(config: &Config, inputs: &[Input], error: Error) -> Error {
     let Some(Refused(refused)) = error.downcast_ref().filter(|_| !config.options.lto_native_only) else { return error };
     let compile = |(index, reason): &(usize, String)| {
         let file = inputs[*index].file;
-        Ok((file.data.to_vec(), &*run_clang(config, file).context(reason.clone())?.leak()))
+        Ok((file.data.to_vec(), &*run_clang(&config.options, file, None).context(reason.clone())?.leak()))
     };
     match first_error(refused.par_iter().map(compile)) {
         Ok(objects) => {
             for (_, reason) in refused.iter().filter(|_| !config.options.no_warnings) {
-                eprintln!("thinweld: note: {reason}, so clang compiled this module");
+                note("thinweld", reason);
             }
             Error::msg(Substitutes(objects.into_iter().collect()))
         }
@@ -37,13 +37,24 @@ pub fn substitute(config: &Config, inputs: &[Input], error: Error) -> Error {
     }
 }
 
-fn run_clang(config: &Config, file: &BitcodeFile) -> Result<Vec<u8>> {
-    let clang = find_clang(config, file.producer_version())?;
+pub fn note(program: &str, reason: &str) {
+    eprintln!("{program}: note: {reason}, so clang compiled this module");
+}
+
+/// With an index, the file's name is its path, by which the index knows it.
+pub fn run_clang(options: &Options, file: &BitcodeFile, index: Option<&str>) -> Result<Vec<u8>> {
+    let clang = find_clang(options, file.producer_version())?;
     let folder = tempfile::tempdir()?;
-    let (module, object) = (folder.path().join("module.bc"), folder.path().join("module.o"));
-    std::fs::write(&module, file.data)?;
+    let (mut module, object) = (folder.path().join("module.bc"), folder.path().join("module.o"));
     let mut command = Command::new(&clang);
-    command.args([format!("-O{}", config.options.lto_level.unwrap_or(2)), format!("--target={}", file.triple())]);
+    match index {
+        Some(index) => {
+            command.arg(format!("-fthinlto-index={index}"));
+            module = crate::distributed::as_operand(&file.name).into();
+        }
+        None => std::fs::write(&module, file.data)?,
+    }
+    command.args([format!("-O{}", options.lto_level.unwrap_or(2)), format!("--target={}", file.triple())]);
     command.args(["-c", "-w", "-x", "ir"]).arg(module).arg("-o").arg(&object);
     let output = command.output().with_context(|| format!("cannot start {}", clang.display()))?;
     let messages = String::from_utf8_lossy(&output.stderr);
@@ -54,18 +65,18 @@ fn run_clang(config: &Config, file: &BitcodeFile) -> Result<Vec<u8>> {
         messages.lines().next().unwrap_or_default()
     );
     let object = std::fs::read(object)?;
-    ensure!(!thinweld_lto::is_bitcode(&object), "{} wrote bitcode again", clang.display());
+    ensure!(!object.is_empty() && !thinweld_lto::is_bitcode(&object), "{} wrote no object", clang.display());
     Ok(object)
 }
 
 /// `version` is the major version of the LLVM that wrote the module. A later clang reads it too.
-fn find_clang(config: &Config, version: Option<u32>) -> Result<PathBuf> {
+fn find_clang(options: &Options, version: Option<u32>) -> Result<PathBuf> {
     const LATER_VERSIONS: u32 = 8;
-    if let Some(path) = &config.options.lto_clang {
+    if let Some(path) = &options.lto_clang {
         return Ok(path.clone());
     }
     let beside_library =
-        config.options.lto_library.iter().filter_map(|library| Some(library.parent()?.parent()?.join("bin/clang")));
+        options.lto_library.iter().filter_map(|library| Some(library.parent()?.parent()?.join("bin/clang")));
     let versions = version.into_iter().flat_map(|version| version..=version.saturating_add(LATER_VERSIONS));
     let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let names = versions.map(|version| format!("clang-{version}")).chain(["clang".into()]);

@@ -39,6 +39,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         level: config.options.lto_level.unwrap_or(2),
         jobs: config.options.lto_jobs,
         verify: config.options.lto_verify,
+        may_fall_back: !config.options.lto_native_only,
         import_limit: config.options.lto_import_limit,
         lists_destructors: config.options.lto_lists_destructors,
         bisect: config.options.lto_bisect.clone(),

@@ -2,11 +2,11 @@
 
 use crate::emit::{self, Target};
 use crate::thin_link::{self, UnitId, carried};
-use crate::{BitcodeFile, Input, Options, backend, schedule};
+use crate::{BitcodeFile, Input, Options, Refused, backend, schedule};
 use anyhow::{Context, Result, bail, ensure};
 use object::macho;
 use rayon::prelude::*;
-use thinweld_bitcode::Index;
+use thinweld_bitcode::{ChecksTypes, Index};
 
 /// What one module's back end needs besides the module.
 #[derive(Default)]
@@ -79,7 +79,8 @@ pub fn compile_together(inputs: &[Input], options: &Options) -> Result<Vec<u8>> 
 /// Compiles one module as its index directs, or alone if it has none.
 ///
 /// `read` gives the contents of a file, and is asked only for the module, the
-/// index and the imports. `level` counts only if the index carries no options.
+/// index and the imports. `level` counts only if the index carries no options. The error is [`Refused`] if another
+/// compiler may try.
 pub fn compile_with_index<'data>(
     module_path: &str,
     index_path: Option<&str>,
@@ -129,8 +130,14 @@ pub fn compile_with_index<'data>(
         positions.push(other as u32);
     }
     let inputs: Vec<Input> = files.iter().map(|file| Input { file, resolutions: Vec::new() }).collect();
-    let program = thin_link::restore(&inputs, &positions, &index, decisions, &options)?;
-    Ok(backend::compile(&program, UnitId::FIRST, target, &options).with_context(|| module_path.to_owned())?.0)
+    let compile = || {
+        let program = thin_link::restore(&inputs, &positions, &index, decisions, &options)?;
+        Ok(backend::compile(&program, UnitId::FIRST, target, &options).with_context(|| module_path.to_owned())?.0)
+    };
+    compile().map_err(|error: anyhow::Error| match options.may_fall_back && !error.is::<ChecksTypes>() {
+        true => Refused(vec![(0, format!("{error:#}"))]).into(),
+        false => anyhow::anyhow!("{error:#}"),
+    })
 }
 
 /// The oldest system to run on is in the triple, as in `x86_64-apple-macosx13.0.0` or `arm64-apple-darwin22`.
@@ -152,6 +159,7 @@ fn options_without_link(file: &BitcodeFile, level: u8) -> Result<Options> {
         level,
         jobs: None,
         verify: false,
+        may_fall_back: true,
         import_limit: None,
         lists_destructors: false,
         bisect: None,

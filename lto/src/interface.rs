@@ -52,6 +52,8 @@ pub struct Options {
     pub verify: bool,
     /// The most instructions that an imported function may have, unless the default.
     pub import_limit: Option<u32>,
+    /// Another compiler may be given a module that ours refuses.
+    pub may_fall_back: bool,
     /// Destructors go in `__mod_term_func`, for code that has no `__cxa_atexit`.
     pub lists_destructors: bool,
     /// Optimise only functions whose name's hash ends in these binary digits (`--lto-bisect=`).

@@ -43,3 +43,13 @@ llvm-nm alone.o | grep 'T _twice'
 fails 'no output was given' thinweld-lto -c main.o
 compile stood_for.o -Xclang -fthin-link-bitcode=summary.o <<< 'int main(void) { return 0; }'
 fails 'summary.o: it holds only a summary' link summary.o -o program
+
+# A job hands a module that we cannot compile to clang, unless the link forbids that.
+small_program
+compile twice.o <<< 'static int sum; __attribute__((noinline, preserve_none)) static int add(int x) { return sum += x; }
+  __attribute__((noinline)) int twice(int x) { add(x); return add(x); }'
+DISTRIBUTE=(--thinlto-distributor=thinweld-lto --thinlto-distributor-arg=distribute)
+link main.o twice.o "${DISTRIBUTE[@]}" -o program 2> notes.txt
+grep 'calling convention 21 is not supported, so clang compiled this module' notes.txt
+same "$(run program)" 42
+fails 'calling convention 21 is not supported' link main.o twice.o "${DISTRIBUTE[@]}" --lto-backend=native -o program

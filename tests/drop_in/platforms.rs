@@ -100,6 +100,10 @@ fn the_target_comes_from_the_options_or_the_first_object() -> Result<()> {
     let refusal = text(&link("-platform_version 2 17 26").capture()?.stderr);
     assert_has(&refusal, "hello.o: built for ios-simulator, but the link is for ios");
 
+    shop.run("clang --target=arm64-apple-ios17-simulator -isysroot sdk -c hello.c -flto=thin")?;
+    let refusal = text(&link("-arch arm64 -platform_version 2 17 26").capture()?.stderr);
+    assert_has(&refusal, "hello.o: built for ios-simulator, but the link is for ios");
+
     shop.run("clang --target=arm64-apple-macos12 -isysroot sdk -c hello.c")?;
     link("").env("MACOSX_DEPLOYMENT_TARGET", "14.1").succeed()?;
     assert_has(&commands()?, "minos 14.1");

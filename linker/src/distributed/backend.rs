@@ -1,10 +1,11 @@
 //! One module's back end as a command of its own.
 
 use crate::input::Storage;
-use crate::options::read_response_file;
-use crate::output_file;
+use crate::options::{Options, read_response_file};
+use crate::{fallback, output_file};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
+use thinweld_lto::{BitcodeFile, Refused};
 
 /// Stops a response file that names itself.
 const RESPONSE_FILE_LIMIT: usize = 1000;
@@ -103,7 +104,17 @@ impl Backend {
             Ok(metadata) if metadata.len() == 0 => Ok(&[][..]),
             _ => storage.map(Path::new(path)),
         };
-        let object = thinweld_lto::compile_with_index(&self.module, self.index.as_deref(), self.level, read)?;
+        let object = thinweld_lto::compile_with_index(&self.module, self.index.as_deref(), self.level, read).or_else(
+            |error| {
+                let reason = error.downcast::<Refused>()?.to_string();
+                let file = BitcodeFile::parse(self.module.clone(), read(&self.module)?)?;
+                let options = Options { lto_level: Some(self.level), ..Options::default() };
+                let object = fallback::run_clang(&options, &file, self.index.as_deref().filter(|_| file.is_thin()))
+                    .context(reason.clone())?;
+                fallback::note("thinweld-lto", &reason);
+                anyhow::Ok(object)
+            },
+        )?;
         output_file::replace_with_mode(self.output.as_ref(), &[object], 0o666)
     }
 }

@@ -65,7 +65,7 @@ fn run_jobs(modules: &Modules) -> Result<lto::Output> {
 }
 
 /// So that no compiler takes a path for an option or a response file.
-fn as_operand(path: &str) -> String {
+pub fn as_operand(path: &str) -> String {
     if path.starts_with(['-', '@']) { format!("./{path}") } else { path.to_owned() }
 }
 

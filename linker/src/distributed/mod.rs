@@ -11,7 +11,7 @@ use crate::resolve::{Position, Resolver};
 use anyhow::{Context, Result};
 use hashbrown::{HashMap, HashSet};
 pub use indexes::write_indexes;
-pub use jobs::compile_elsewhere;
+pub use jobs::{as_operand, compile_elsewhere};
 use std::io::ErrorKind;
 use std::path::Path;
 use thinweld_lto as lto;

@@ -199,6 +199,8 @@ pub(crate) struct Options {
     pub error_limit: Option<usize>,
     pub no_demangle: bool,
     pub no_warnings: bool,
+    /// Those given so far.
+    pub warnings: std::sync::Mutex<std::collections::BTreeSet<String>>,
     pub fatal_warnings: bool,
     pub time_trace: bool,
     pub time_trace_path: Option<PathBuf>,

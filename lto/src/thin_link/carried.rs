@@ -28,9 +28,19 @@ fn checksum(words: &[u64]) -> u64 {
 }
 
 pub fn seal(options: &Options, decisions: Vec<u64>) -> Vec<u64> {
-    let Options { architecture: _, jobs: _, import_limit: _, level, verify, lists_destructors, bisect, build_version } =
-        options;
-    let mut words = vec![0, *EDITION, (*level).into(), (*verify).into(), (*lists_destructors).into()];
+    let Options {
+        architecture: _,
+        jobs: _,
+        import_limit: _,
+        level,
+        verify,
+        may_fall_back,
+        lists_destructors,
+        bisect,
+        build_version,
+    } = options;
+    let mut words =
+        vec![0, *EDITION, (*level).into(), (*verify).into(), (*may_fall_back).into(), (*lists_destructors).into()];
     words.extend(build_version.map(u64::from));
     // No digits choose every function, as no option does.
     let digits = bisect.as_deref().unwrap_or_default();
@@ -45,13 +55,14 @@ pub fn unseal(words: &[u64], architecture: Architecture) -> Result<(Options, &[u
     let [sum] = words.take()?;
     ensure!(sum == checksum(words.0), "the index is damaged");
     ensure!(words.take()? == [*EDITION], "the index was written by another version of thinweld; write it again");
-    let [level, verify, lists_destructors, platform, minimum, sdk, length] = words.take()?;
+    let [level, verify, may_fall_back, lists_destructors, platform, minimum, sdk, length] = words.take()?;
     let (digits, decisions) = words.0.split_at_checked(length as usize).context("the index is damaged")?;
     let options = Options {
         architecture,
         level: level as u8,
         jobs: None,
         verify: verify != 0,
+        may_fall_back: may_fall_back != 0,
         import_limit: None,
         lists_destructors: lists_destructors != 0,
         bisect: (length > 0).then(|| digits.iter().map(|&digit| digit as u8 as char).collect()),

@@ -1,4 +1,7 @@
 ; A required tail call passes on unnamed arguments and reordered structures, and `va_arg` finds what was passed.
+; LLVM cannot reorder structures on arm64.
+;# skip: arm64 native
+;# skip: arm64 backend-clang
 ;# stdout: 1 2 3 4 5 6 7 8 9 1.5 2.5 end
 ;# stdout: 45 55 4 3
 

@@ -1,4 +1,5 @@
 // Builtins that few programs use: matrices, masked accesses, wide conversions, wrapping atomics and the stack's own addresses.
+//# only: bitcode
 //# skip: clang-16
 //# skip: clang-19
 //# compile: -fenable-matrix -fms-extensions -Xclang -fexperimental-max-bitint-width=512

@@ -79,3 +79,5 @@ DEFINE(void, __stack_chk_fail) {
   fputs("stack buffer overflow\n", stderr);
   abort();
 }
+
+DEFINE(void, sys_icache_invalidate, char *start, size_t length) { __builtin___clear_cache(start, start + length); }
