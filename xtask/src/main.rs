@@ -2,10 +2,9 @@
 
 mod bench;
 mod compile;
-mod csmith;
 mod demo;
-mod differential;
 mod distributed;
+mod fuzz;
 mod index_bench;
 mod intrinsics;
 mod packages;
@@ -25,13 +24,12 @@ use thinweld_tests::cache::repository;
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker};
 
-use differential::{operations, signatures};
 use programs::{Form, Program};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 struct Options {
-    /// The architecture to build and run programs for; by default x86_64, and for `test` all that are tested
+    /// The architecture to build and run programs for; by default x86_64, and for `test` and `fuzz` all that are tested
     #[arg(long, global = true)]
     arch: Option<Architecture>,
     /// Link with lld instead of thinweld, to calibrate
@@ -71,11 +69,7 @@ enum Task {
     /// Compare the time to write the indexes of a generated program with lld's
     IndexBench(index_bench::Options),
     /// Compare random programs with native builds
-    Csmith(csmith::Options),
-    /// Call random signatures between bitcode and native code
-    Signatures(differential::Options),
-    /// Compare random functions in LLVM IR with native builds
-    Operations(differential::Options),
+    Fuzz(fuzz::Options),
     /// Call the intrinsics of clang's headers, and compare with lld
     Intrinsics(intrinsics::Options),
 }
@@ -127,10 +121,9 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         demo::run(architecture, linker)?;
         real::run(architecture, linker, &real::Options::default())?;
         distributed::run(architecture, linker, &distributed::Options::default())?;
-        csmith::run(architecture, linker, &csmith::Options::quick())?;
         intrinsics::run(architecture, linker, &intrinsics::Options::quick())?;
-        for suite in [&signatures::SUITE, &operations::SUITE] {
-            differential::run(suite, architecture, linker, &differential::Options::quick())?;
+        for share in fuzz::Options::quick() {
+            fuzz::run(Some(architecture), linker, &share)?;
         }
     }
     Ok(())
@@ -166,9 +159,12 @@ fn run(options: &Options) -> Result<()> {
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
-        Task::Csmith(csmith) => csmith::run(architecture, &release_linker()?, csmith),
-        Task::Signatures(seeds) => differential::run(&signatures::SUITE, architecture, &development_linker()?, seeds),
+        Task::Fuzz(seeds) => {
+            if options.arch.is_none() {
+                Architecture::ALL.iter().copied().try_for_each(set_up)?;
+            }
+            fuzz::run(options.arch, &release_linker()?, seeds)
+        }
         Task::Intrinsics(intrinsics) => intrinsics::run(architecture, &development_linker()?, intrinsics),
-        Task::Operations(seeds) => differential::run(&operations::SUITE, architecture, &development_linker()?, seeds),
     }
 }

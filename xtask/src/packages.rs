@@ -12,6 +12,7 @@ use thinweld_tests::toolchain::Architecture;
 
 const DEBIAN_PACKAGES: &[&str] = &[
     "bubblewrap",
+    "clang-15",
     "clang-16",
     "clang-19",
     "clang-22",

@@ -3,8 +3,10 @@
 use std::fmt;
 
 use fastrand::Rng;
+use thinweld_tests::cache::Fingerprint;
 
-use super::types::{Type, pick};
+use super::types::Type;
+use crate::fuzz::recipe::pick;
 
 /// The size of the input and of the function's own memory, which no type exceeds. The driver has the same.
 pub const MEMORY_SIZE: u32 = 512;
@@ -35,6 +37,8 @@ pub struct Builder {
     pub oddness: u32,
     pub text: String,
     pub block: String,
+    /// Of the functions that the text calls.
+    pub declarations: Vec<String>,
     /// The values in scope, and whether anything uses each.
     pub scope: Vec<(Value, bool)>,
     names: usize,
@@ -42,7 +46,8 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(random: Rng, palette: Vec<Type>, oddness: u32) -> Self {
-        Self { random, palette, oddness, text: String::new(), block: "entry".into(), scope: Vec::new(), names: 0 }
+        let (text, block) = (String::new(), "entry".into());
+        Self { random, palette, oddness, text, block, declarations: Vec::new(), scope: Vec::new(), names: 0 }
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
@@ -95,10 +100,17 @@ impl Builder {
         self.emit(ty, format!("{operation} {value} to {ty}"))
     }
 
-    /// LLVM's parser declares an intrinsic, and completes its name, from a call of it.
-    pub fn intrinsic(&mut self, ty: Type, name: &str, arguments: &[&Value]) -> Value {
+    /// LLVM's parser corrects the suffix of an intrinsic, so any will do that tells the types apart.
+    pub fn call_intrinsic(&mut self, result: &str, name: &str, arguments: &[&Value]) -> String {
+        let types = arguments.iter().map(|argument| argument.ty.to_string()).collect::<Vec<_>>().join(", ");
+        let callee = format!("{result} @llvm.{name}.t{}", Fingerprint::of((result, &types)));
+        self.declarations.push(format!("declare {callee}({types})\n"));
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        self.emit(ty, format!("call {ty} @llvm.{name}({})", arguments.join(", ")))
+        self.assign(format!("call {callee}({})", arguments.join(", ")))
+    }
+
+    pub fn intrinsic(&mut self, ty: Type, name: &str, arguments: &[&Value]) -> Value {
+        Value { ty, text: self.call_intrinsic(&ty.to_string(), name, arguments) }
     }
 
     pub fn offer(&mut self, value: Value) {

@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::builder::{Builder, MEMORY_SIZE, Value};
 use super::types::Type;
+use crate::fuzz::recipe::Program;
 
 /// The most statements at the top level of a function.
 pub const MOST_STATEMENTS: usize = 80;
@@ -15,7 +16,7 @@ struct Helper {
     name: String,
     parameters: Vec<Type>,
     result: Type,
-    definition: String,
+    function: Function,
 }
 
 impl Builder {
@@ -144,17 +145,25 @@ impl Builder {
         }
         self.statements(8, 1, &[]);
         let value = self.operation();
-        let (linkage, attribute) = (self.pick(&["internal ", "internal ", ""]), self.pick(&[" noinline", "", ""]));
-        let definition = format!(
-            "define {linkage}{} {name}(ptr %input, ptr %memory{list}){attribute} {{\nentry:\n{}  ret {value}\n}}\n\n",
-            value.ty, self.text
-        );
-        Helper { name, parameters, result: value.ty, definition }
+        let (linkage, attribute) = (self.pick(&["internal ", "", ""]), self.pick(&[" noinline", "", ""]));
+        let heading = format!("{} {name}(ptr %input, ptr %memory{list})", value.ty);
+        let function = Function {
+            declaration: format!("declare {heading}\n"),
+            definition: format!("define {linkage}{heading}{attribute} {{\nentry:\n{}  ret {value}\n}}\n\n", self.text),
+            needs: self.declarations,
+            is_internal: !linkage.is_empty(),
+        };
+        Helper { name, parameters, result: value.ty, function }
+    }
+
+    fn copy(&mut self, to: &str, from: &str, size: usize) {
+        self.declarations.push("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)\n".into());
+        self.line(format!("call void @llvm.memcpy.p0.p0.i64(ptr {to}, ptr {from}, i64 {size}, i1 false)"));
     }
 
     /// Stores the memory, every value that nothing uses and some others, and gives the number of slots filled.
     fn observe(&mut self) -> usize {
-        self.line(format!("call void @llvm.memcpy(ptr %output, ptr %memory, i64 {}, i1 false)", 2 * SLOT_SIZE));
+        self.copy("%output", "%memory", 2 * SLOT_SIZE);
         let (mut slots, rarity) = (2, self.pick(&[2, 8, 1000]));
         for (value, is_used) in std::mem::take(&mut self.scope) {
             if slots < SLOT_COUNT && (!is_used || self.one_in(rarity)) {
@@ -167,24 +176,36 @@ impl Builder {
     }
 }
 
-/// The text of `@seedN`, cut off after `size` statements, and of the helpers that it calls.
-pub fn function(seed: u64, size: usize) -> String {
-    let mut random = Rng::with_seed(seed);
+/// The text of a function, and the declarations that it needs.
+pub struct Function {
+    pub declaration: String,
+    pub definition: String,
+    pub needs: Vec<String>,
+    /// Whether it must be in the module of its callers.
+    pub is_internal: bool,
+}
+
+/// `@seedN`, and then the helpers that it calls.
+pub fn functions(Program { seed, omitted }: &Program) -> Vec<Function> {
+    let mut random = Rng::with_seed(*seed);
     let oddness = random.u32(..4);
     let palette: Vec<_> = (0..random.usize(1..=4)).map(|_| Type::random(&mut random, oddness)).collect();
     let mut builder = || Builder::new(random.fork(), palette.clone(), oddness);
     let helpers = [0, 1].map(|index| builder().helper(format!("@helper{seed}_{index}")));
     let mut builder = builder();
     builder.line(format!("%memory = alloca [{MEMORY_SIZE} x i8], align 16"));
-    builder.line(format!("call void @llvm.memcpy(ptr %memory, ptr %input, i64 {MEMORY_SIZE}, i1 false)"));
-    for _ in 0..builder.random.usize(5..=MOST_STATEMENTS).min(size) {
-        builder.statement(2, &helpers);
+    builder.copy("%memory", "%input", MEMORY_SIZE as usize);
+    for index in 0..builder.random.usize(5..=MOST_STATEMENTS) {
+        // Each statement has random numbers of its own, so that it stays much the same when others go.
+        builder.random = random.fork();
+        if !omitted.contains(&index) {
+            builder.statement(2, &helpers);
+        }
     }
     let slots = builder.observe();
+    let heading = format!("i32 @seed{seed}(ptr %input, ptr %output)");
+    let definition = format!("define internal {heading} {{\nentry:\n{}  ret i32 {slots}\n}}\n\n", builder.text);
     let called = helpers.into_iter().filter(|helper| builder.text.contains(&helper.name));
-    let definitions: String = called.map(|helper| helper.definition).collect();
-    format!(
-        "{definitions}define internal i32 @seed{seed}(ptr %input, ptr %output) {{\nentry:\n{}  ret i32 {slots}\n}}\n\n",
-        builder.text
-    )
+    let main = Function { declaration: String::new(), definition, needs: builder.declarations, is_internal: true };
+    [main].into_iter().chain(called.map(|helper| helper.function)).collect()
 }

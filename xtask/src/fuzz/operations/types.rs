@@ -4,6 +4,8 @@ use std::fmt;
 
 use fastrand::Rng;
 
+use crate::fuzz::recipe::pick;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
     Integer(u32),
@@ -15,10 +17,6 @@ pub struct Type {
     pub lane: Lane,
     /// None for a scalar.
     pub lanes: Option<u32>,
-}
-
-pub fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())].clone()
 }
 
 impl Type {
@@ -80,7 +78,8 @@ impl Type {
 
     /// A constant with `lane` in every lane.
     pub fn splat(self, lane: impl fmt::Display) -> String {
-        if self.lanes.is_some() { format!("splat ({} {lane})", self.scalar()) } else { lane.to_string() }
+        let Some(count) = self.lanes else { return lane.to_string() };
+        format!("<{}>", vec![format!("{} {lane}", self.scalar()); count as usize].join(", "))
     }
 
     /// A constant whose lanes are all alike or all made separately.

@@ -3,21 +3,29 @@
 //! Both sides are compiled from one file. A signature has a frame, a structure of its arguments and result: the caller
 //! passes what is in one frame, the callee stores what it gets in another, and the driver compares their leaves.
 
-use std::fs;
-use std::ops::Range;
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use fastrand::Rng;
-use thinweld_tests::cache::repository;
-use thinweld_tests::process::CommandExt;
-use thinweld_tests::toolchain::Architecture;
 
-use super::{Program, Suite};
+use super::recipe::{Batch, Generator, Module, Program, Reference, Sources};
 
 const MOST_ARGUMENTS: usize = 30;
 
-pub const SUITE: Suite = Suite { name: "signatures", seeds_per_program: 100, full_size: MOST_ARGUMENTS, prepare };
+pub const GENERATOR: Generator = Generator {
+    batch_size: 50,
+    most_statements: MOST_ARGUMENTS,
+    write,
+    flags: &["-std=gnu23"],
+    libraries: &[],
+    accepts: str::eq,
+};
+
+/// Only optimised code relies on the other side to extend small integers.
+pub const MODULES: [Module; 2] = [
+    Module { producer: Module::NEWEST, level: "-O1", lto: "none" },
+    Module { producer: Module::NEWEST, level: "-O1", lto: "thin" },
+];
 
 /// These are promoted to `int`, and frames keep them as that, so that a missing extension shows.
 const SMALL: &[&str] = &["bool", "int8_t", "uint8_t", "int16_t", "uint16_t"];
@@ -53,13 +61,13 @@ impl Type {
     }
 }
 
-struct Generator {
+struct Writer {
     random: Rng,
     seed: u64,
     definitions: Vec<String>,
 }
 
-impl Generator {
+impl Writer {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }
@@ -113,7 +121,7 @@ impl Generator {
     }
 
     /// The source for one signature with at most `size` arguments.
-    fn signature(mut self, size: usize) -> String {
+    fn signature(mut self, omitted: &BTreeSet<usize>) -> String {
         let seed = self.seed;
         let result = (self.random.u32(..8) != 0).then(|| self.any_type());
         let most = self.pick(&[4, 10, 18, MOST_ARGUMENTS]);
@@ -126,7 +134,9 @@ impl Generator {
 
         let (mut parameters, mut arguments, mut fields) = (Vec::new(), Vec::new(), Vec::new());
         let mut body = String::from(if is_leaf { "" } else { " clobber();" });
-        for index in 0..count.min(size) {
+        // Only the last arguments can go, because each one draws on the same random numbers.
+        let size = (0..count).rfind(|index| !omitted.contains(index)).map_or(0, |last| last + 1);
+        for index in 0..size {
             let mut ty =
                 if self.random.u32(..4) < favour { Type::scalar(self.pick(favourite)) } else { self.any_type() };
             if index >= named && (ty.is_small() || ty.name == "float") {
@@ -184,21 +194,14 @@ impl Generator {
     }
 }
 
-fn prepare(architecture: Architecture, folder: &Path, seeds: Range<u64>, size: usize) -> Result<Program> {
-    let signature = |seed| Generator { random: Rng::with_seed(seed), seed, definitions: Vec::new() }.signature(size);
-    let signatures: String = seeds.clone().map(signature).collect();
-    let list: String = seeds.clone().map(|seed| format!(" &signature{seed},")).collect();
-    let source = format!(
-        "#include \"signatures.h\"\n{signatures}\n#ifdef NATIVE\n\
-         const Signature *const signatures[] = {{{list} nullptr}};\n#endif\n"
-    );
-    fs::write(folder.join("signatures.c"), source)?;
-    // Only optimised code relies on the other side to extend small integers.
-    for (object, flag) in [("native.o", "-DNATIVE"), ("subject.o", "-flto=thin")] {
-        let mut clang = architecture.clang();
-        clang.current_dir(folder).arg("-I").arg(repository("tests/differential"));
-        clang.args(["-std=gnu23", "-O1", "-w", "-c", "signatures.c", flag, "-o", object]).succeed()?;
-    }
-    let expected = format!("checked {}\n", seeds.count());
-    Ok(Program { objects: &["native.o", "subject.o"], expected })
+fn write(batch: &Batch) -> Result<Sources> {
+    let signature = |Program { seed, omitted }: &Program| {
+        Writer { random: Rng::with_seed(*seed), seed: *seed, definitions: Vec::new() }.signature(omitted)
+    };
+    let signatures: String = batch.programs.iter().map(signature).collect();
+    let list: String = batch.programs.iter().map(|program| format!(" &signature{},", program.seed)).collect();
+    let source = format!("#include \"signatures.h\"\n{signatures}");
+    let native = format!("#define NATIVE\n{source}\nconst Signature *const signatures[] = {{{list} nullptr}};\n");
+    let reference = Reference::Known(format!("checked {}\n", batch.programs.len()));
+    Ok(Sources { extension: "c", modules: vec![native, source], driver: None, reference })
 }

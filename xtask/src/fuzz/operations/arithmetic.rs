@@ -126,7 +126,7 @@ impl Builder {
             13 | 14 => {
                 let (name, flag) = (self.pick(&["sadd", "uadd", "ssub", "usub", "smul", "umul"]), ty.with_bits(1));
                 let pair = format!("{{ {ty}, {flag} }}");
-                let both = self.assign(format!("call {pair} @llvm.{name}.with.overflow({left}, {right})"));
+                let both = self.call_intrinsic(&pair, &format!("{name}.with.overflow"), &[left, &right]);
                 let result = self.emit(ty, format!("extractvalue {pair} {both}, 0"));
                 self.offer(result);
                 let overflow = self.emit(flag, format!("extractvalue {pair} {both}, 1"));
