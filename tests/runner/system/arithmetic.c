@@ -97,3 +97,5 @@ DEFINE(int, fesetenv, const Environment *environment) {
 }
 
 DEFINE(int, feholdexcept, Environment *environment) { return darwin_fegetenv(environment) | feclearexcept(FE_ALL_EXCEPT); }
+DEFINE(int, fegetexceptflag, uint16_t *flags, int mask) { return *flags = fetestexcept(mask), 0; }
+DEFINE(int, fesetexceptflag, const uint16_t *flags, int mask) { return feclearexcept(mask) | fesetexcept(*flags & mask); }

@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-// With both counts at zero, the inline getc and putc always call us.
+// With both counts at zero, the inline getc and putc always call us. Libraries leave an unbuffered stream alone.
+enum { UNBUFFERED = 2 };
 typedef struct {
   unsigned char *position;
   int readable, writable;
-  char unused[136];
+  short flags;
+  char unused[134];
   FILE *host;
 } Stream;
 
@@ -22,15 +24,15 @@ EXPORT(__stdoutp, output);
 EXPORT(__stderrp, errors);
 
 [[gnu::constructor]] static void connect_standard_streams(void) {
-  input->host = stdin;
-  output->host = stdout;
-  errors->host = stderr;
+  *input = (Stream){.flags = UNBUFFERED, .host = stdin};
+  *output = (Stream){.flags = UNBUFFERED, .host = stdout};
+  *errors = (Stream){.flags = UNBUFFERED, .host = stderr};
 }
 
 static Stream *wrap(FILE *host) {
   if (!host) return nullptr;
-  Stream *stream = calloc(1, sizeof *stream);
-  stream->host = host;
+  Stream *stream = malloc(sizeof *stream);
+  *stream = (Stream){.flags = UNBUFFERED, .host = host};
   return stream;
 }
 
@@ -72,6 +74,7 @@ DEFINE(int, ungetc, int character, Stream *stream) { return ungetc(character, st
 DEFINE(char *, fgets, char *line, int size, Stream *stream) { return fgets(line, size, stream->host); }
 DEFINE(int, fputc, int character, Stream *stream) { return fputc(character, stream->host); }
 EXPORT(putc, darwin_fputc);
+EXPORT(putc_unlocked, darwin_fputc);
 DEFINE(int, fputs, const char *text, Stream *stream) { return fputs(text, stream->host); }
 DEFINE(int, fseek, Stream *stream, long offset, int whence) { return fseek(stream->host, offset, whence); }
 EXPORT(fseeko, darwin_fseek);
