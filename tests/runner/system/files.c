@@ -61,6 +61,15 @@ DEFINE(int, linkat, int folder, const char *path, int new_folder, const char *ne
   return linkat(host_folder(folder), path, host_folder(new_folder), new_path, HOST_FLAGS(flags, at_flags));
 }
 
+DEFINE(int, utimensat, int folder, const char *path, const struct timespec *times, int flags) {
+  struct timespec host[2] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_NOW}};
+  for (size_t index = 0; times && index < COUNT(host); index++) {
+    host[index] = times[index];
+    if (host[index].tv_nsec < 0) host[index].tv_nsec = host[index].tv_nsec == -1 ? UTIME_NOW : UTIME_OMIT;
+  }
+  return utimensat(host_folder(folder), path, host, HOST_FLAGS(flags, at_flags));
+}
+
 DEFINE(int, fcntl, int descriptor, int command, ...) {
   enum { DUPLICATE, GET_DESCRIPTOR, SET_DESCRIPTOR, GET_FLAGS, SET_FLAGS, FULL_SYNC = 51, DUPLICATE_CLOSING = 67 };
   int argument = VARIABLE_ARGUMENT(), flags;

@@ -158,6 +158,10 @@ DEFINE(int, pthread_attr_setdetachstate, pthread_attr_t *attributes, int state) 
   return pthread_attr_setdetachstate(attributes, state - 1);
 }
 
+// Scheduling is left to Linux.
+DEFINE(int, pthread_attr_setinheritsched, pthread_attr_t *attributes, int inherits) { return 0; }
+DEFINE(int, pthread_attr_setschedparam, pthread_attr_t *attributes, const void *parameters) { return 0; }
+
 static pthread_t first_thread;
 [[gnu::constructor]] static void note_first_thread(void) { first_thread = pthread_self(); }
 
