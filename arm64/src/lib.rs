@@ -7,6 +7,8 @@ mod encode;
 mod operation;
 mod select;
 
+pub use assembly::DIALECT;
+
 use anyhow::Result;
 use operation::{Form, Operation};
 use select::Selector;

@@ -182,7 +182,6 @@ impl Group {
             25 if self.position != FUNCTION_POSITION => refuse("alignstack"),
             38 => refuse("inalloca"),
             65 => refuse("preallocated"),
-            7 => self.body_obstacle = Some("naked"),
             25 if value > 16 => self.body_obstacle = Some("alignstack"),
             44 => self.body_obstacle = Some("safestack"),
             58 => self.body_obstacle = Some("shadowcallstack"),
@@ -199,6 +198,7 @@ fn function_attribute(kind: u64, value: u64) -> Attributes {
         2 => Attributes::ALWAYS_INLINE,
         4 => Attributes::INLINE_HINT,
         6 => Attributes::MINIMISE_SIZE,
+        7 => Attributes::NAKED | Attributes::NO_INLINE,
         10 => Attributes::NO_BUILTIN,
         // `convergent` forbids less than `noduplicate`.
         12 | 43 => Attributes::NO_DUPLICATE,

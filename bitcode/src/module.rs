@@ -54,7 +54,8 @@ pub struct Module<'data> {
     pub(crate) second: Option<Box<Module<'data>>>,
     /// Something that keeps all of it from being compiled.
     obstacle: Option<String>,
-    has_assembly: bool,
+    /// The text of its module-level assembly.
+    pub assembly: String,
     /// Before LLVM 18, x86-64 aligned `i128` to eight bytes.
     has_narrow_alignment: bool,
     pub(crate) source_name: Vec<u8>,
@@ -178,9 +179,9 @@ impl<'data> Module<'data> {
                         3 => self.has_narrow_alignment = !text(record).contains("i128:128"),
                         // A split unit gives its promoted functions their old names back, which only assembly could use.
                         4 => {
-                            self.has_assembly = text(record)
-                                .lines()
-                                .any(|line| !line.trim().is_empty() && !line.starts_with(".lto_set_conditional"))
+                            let text = text(record);
+                            let lines = text.split_inclusive('\n');
+                            self.assembly = lines.filter(|line| !line.starts_with(".lto_set_conditional")).collect();
                         }
                         5 => self.sections.push(text(record)),
                         9 => self.obstacle = Some("an alias in the old format".into()),
@@ -277,7 +278,6 @@ impl<'data> Module<'data> {
 
     /// Fails if no object can be made of the module.
     pub fn check_compilable(&self) -> Result<()> {
-        ensure!(!self.has_assembly, unsupported("module-level assembly"));
         ensure!(!self.is_stand_in(), "it holds only a summary, which serves for --thinlto-index-only alone");
         self.prepare()
     }

@@ -1,6 +1,6 @@
 //! Machine code in the making. Jumps and padding get their sizes at the end, when all distances are known.
 
-use crate::{Fragment, Relocation};
+use crate::{Fragment, Relocation, RelocationTarget};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(pub u32);
@@ -43,6 +43,7 @@ pub struct Buffer<J> {
     gaps: Vec<Gap<J>>,
     labels: Vec<Point>,
     relocations: Vec<(Point, Relocation)>,
+    names: Vec<String>,
     /// Four bytes that get the first label's distance from the second, or else from their own end.
     distances: Vec<(Point, Label, Option<Label>)>,
     /// The strictest that was asked for.
@@ -53,7 +54,8 @@ impl<J: Jump> Buffer<J> {
     /// The first `labels` labels exist from the start.
     pub fn new(labels: usize, instructions: usize) -> Self {
         let (labels, bytes) = (vec![Point::default(); labels], Vec::with_capacity(instructions * 4));
-        Buffer { bytes, gaps: Vec::new(), labels, relocations: Vec::new(), distances: Vec::new(), alignment: 1 }
+        let (gaps, relocations, names, distances) = Default::default();
+        Buffer { bytes, gaps, labels, relocations, names, distances, alignment: 1 }
     }
 
     pub fn point(&self) -> Point {
@@ -93,6 +95,18 @@ impl<J: Jump> Buffer<J> {
     /// For the bytes that come next; the offset is filled in later.
     pub fn relocate(&mut self, relocation: Relocation) {
         self.relocations.push((self.point(), relocation));
+    }
+
+    pub fn append(&mut self, fragment: Fragment) {
+        for mut relocation in fragment.relocations {
+            if let RelocationTarget::Named(index) = &mut relocation.target {
+                *index += self.names.len() as u32;
+            }
+            let point = self.point();
+            self.relocations.push((Point { offset: point.offset + relocation.offset, ..point }, relocation));
+        }
+        self.names.extend(fragment.names);
+        self.raw(&fragment.bytes);
     }
 
     /// Per gap, the size of all before it. Jumps only ever grow, so this ends.
@@ -148,6 +162,6 @@ impl<J: Jump> Buffer<J> {
         }
         let relocations =
             self.relocations.iter().map(|&(point, relocation)| Relocation { offset: address(point), ..relocation });
-        (Fragment { bytes, relocations: relocations.collect() }, labels)
+        (Fragment { bytes, relocations: relocations.collect(), names: self.names }, labels)
     }
 }

@@ -101,7 +101,7 @@ pub fn table(
     unsigned(&mut body, calls.len() as u64)?;
     body.extend(calls);
     body.extend(actions.records);
-    let mut table = Fragment { bytes: vec![gimli::DW_EH_PE_omit.0], relocations: Vec::new() };
+    let mut table = Fragment { bytes: vec![gimli::DW_EH_PE_omit.0], ..Fragment::default() };
     if actions.types.0.is_empty() && actions.filters.is_empty() {
         table.bytes.push(gimli::DW_EH_PE_omit.0);
         table.bytes.extend(body);

@@ -2,7 +2,7 @@
 //!
 //! A physical register appears only between a copy and the instruction that demands it, within one block.
 
-use crate::assembly::Statement;
+use crate::assembly::inline::Statement;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use std::ops::Range;

@@ -33,6 +33,8 @@ pub enum RelocationTarget {
     Place(Place),
     /// An index into [`CompiledFunction::constants`].
     Constant(u32),
+    /// An index into [`Fragment::names`].
+    Named(u32),
 }
 
 /// An external Mach-O relocation.
@@ -52,6 +54,8 @@ pub struct Relocation {
 pub struct Fragment {
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// The symbols that assembly names, as an object file spells them.
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

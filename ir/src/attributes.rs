@@ -133,6 +133,8 @@ bitflags::bitflags! {
         const MUST_PROGRESS = 1 << 26;
         /// The body is still to be split at its suspensions.
         const COROUTINE = 1 << 27;
+        /// The body is assembly, which makes its own frame.
+        const NAKED = 1 << 31;
     }
 }
 

@@ -47,7 +47,6 @@ fn an_error_names_the_function_and_the_construct() {
         ("call void %p(ptr nest %p)", "the attribute `nest`"),
         ("call void %p() [\"deopt\"()]", "the operand bundle `deopt`"),
         ("%v = load <vscale x 2 x i64>, ptr %p", "a scalable or very long vector"),
-        ("callbr void asm \"\", \"\"() to label %next []\nnext:", "`callbr` (`asm goto`)"),
     ] {
         let bitcode = assemble(&format!("define void @f(ptr %p) {{\n{body}\nret void\n}}"));
         let error = dump("x.o", &bitcode).unwrap_err();

@@ -65,8 +65,7 @@ pub trait Encode {
 
     /// A 32-bit offset from the instruction's end, which is `trailing` bytes after it.
     fn relative(&mut self, target: RelocationTarget, kind: RelocationKind, addend: i32, trailing: u8) {
-        // Three more types say how many bytes follow, so that the linker can recover the addend.
-        let kind = if kind == RelocationKind::Signed && trailing > 0 { 6 + trailing / 2 } else { kind as u8 };
+        let kind = kind.before(trailing);
         self.buffer().relocate(Relocation { offset: 0, kind, is_relative: true, size_log2: 2, target, addend: 0 });
         self.buffer().raw(&addend.wrapping_sub(trailing.into()).to_le_bytes());
     }

@@ -8,6 +8,8 @@ mod operation;
 mod registers;
 mod select;
 
+pub use assembly::DIALECT;
+
 use anyhow::Result;
 use operation::{Form, Operation};
 use select::Selector;

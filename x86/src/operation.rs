@@ -107,9 +107,7 @@ impl Encoding {
 pub enum Arithmetic {
     Add,
     Or,
-    AddWithCarry,
-    SubtractWithBorrow,
-    And,
+    And = 4,
     Subtract,
     Xor,
     Compare,
@@ -173,6 +171,13 @@ pub enum RelocationKind {
     GotLoad = 3,
     Got = 4,
     ThreadLocal = 9,
+}
+
+impl RelocationKind {
+    /// Three more types say how many bytes follow the field, so that the linker can recover the addend.
+    pub fn before(self, trailing: u8) -> u8 {
+        if self == RelocationKind::Signed && trailing > 0 { 6 + trailing / 2 } else { self as u8 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

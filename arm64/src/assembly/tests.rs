@@ -1,80 +1,159 @@
 //! Checks the assembler, and with it the encoder, against `llvm-mc`.
 
 use super::*;
-use std::process::Command;
-use thinweld_tests::process::CommandExt;
-use thinweld_tests::toolchain::llvm_tool;
+use crate::encode::*;
+use thinweld_codegen::assembly::{Setting, assemble};
+use thinweld_ir::Type;
+use thinweld_tests::assembler;
 
-/// Each line must be one instruction.
-fn expect_words(lines: &[(String, u32)]) {
-    let source = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&source, lines.iter().map(|line| format!("{}\n", line.0)).collect::<String>()).unwrap();
-    let mut command = Command::new(llvm_tool("llvm-mc"));
-    let listing = command
-        .args(["-triple=arm64-apple-macos", "-mcpu=apple-m1", "-show-encoding"])
-        .arg(source.path())
-        .read()
-        .unwrap();
-    let encodings: Vec<&str> = listing.lines().filter_map(|line| line.split("encoding: ").nth(1)).collect();
-    assert_eq!(encodings.len(), lines.len());
-    for ((text, word), expected) in lines.iter().zip(encodings) {
-        assert_eq!(
-            format!("[{}]", word.to_le_bytes().map(|byte| format!("{byte:#04x}")).join(",")),
-            expected,
-            "{text}"
-        );
-    }
+const OPTIONS: [&str; 3] =
+    ["-triple=arm64-apple-macos", "-mcpu=apple-m4", "-mattr=+rcpc-immo,+rand,+ssbs,+specrestrict"];
+
+/// The register for each position.
+const NUMBERS: [usize; 5] = [22, 4, 12, 9, 17];
+
+fn bytes(text: &str) -> Option<Vec<u8>> {
+    Some(assemble(text, &DIALECT, Setting::Module).ok()?.sections.swap_remove(0).contents.bytes)
+}
+
+fn expect_bytes(lines: Vec<(String, Option<Vec<u8>>)>) {
+    let texts: Vec<String> = lines.iter().map(|line| line.0.clone()).collect();
+    let pairs = lines.into_iter().zip(assembler::encodings(&OPTIONS, &texts).unwrap());
+    let wrong = pairs.filter(|(line, expected)| line.1 != *expected);
+    let wrong: Vec<_> =
+        wrong.map(|((text, ours), expected)| format!("{text}: {ours:02x?}, not {expected:02x?}")).collect();
+    assert!(wrong.is_empty(), "{} are wrong:\n{}", wrong.len(), wrong[..wrong.len().min(80)].join("\n"));
 }
 
 fn expect_assembly(lines: impl IntoIterator<Item = String>) {
-    let assembled = |line: String| {
-        let mut buffer = Buffer::new(0, 0);
-        assemble(&line, &[], &mut buffer).unwrap();
-        (line, u32::from_le_bytes(buffer.bytes.try_into().unwrap()))
+    expect_bytes(lines.into_iter().map(|line| (line.clone(), bytes(&line))).collect());
+}
+
+/// Things to write for an item. Only some of them suit any one instruction.
+fn samples(item: &str, position: usize, [size, length, width]: [usize; 3]) -> Vec<String> {
+    let (kind, number) = (item.split('.').next().unwrap(), NUMBERS[position]);
+    let letter = |size: usize| &"bhsdq"[size..][..1];
+    let vector = |number: usize, size: usize, bytes: usize| format!("v{number}.{}{}", bytes >> size, letter(size));
+    let (r, bytes) = (["w", "x"][width], 8 << length);
+    let list = |count: &str, one: &dyn Fn(usize) -> String| {
+        format!(
+            "{{{}}}",
+            (0..count.parse().unwrap()).map(|index| one((30 + index) % 32)).collect::<Vec<_>>().join(", ")
+        )
     };
-    expect_words(&lines.into_iter().map(assembled).collect::<Vec<_>>());
+    let lanes = |name: String| [0, 1, 2, 5, 11].map(|index| format!("{name}[{index}]")).to_vec();
+    let text = match kind {
+        "W" | "X" => format!("{}{number}", kind.to_lowercase()),
+        "R" | "T" => format!("{r}{number}|{r}{number}|{r}zr"),
+        "P" => format!("{r}{number}|{}", ["wsp", "sp"][width]),
+        "partner" => format!("{r}{}", NUMBERS[position - 1] + 1),
+        "F" | "S" => format!("{}{number}", letter(size)),
+        "K" => format!("{}{number}", letter(size + 1)),
+        "b" | "h" | "s" | "d" | "q" => format!("{kind}{number}"),
+        "V" => vector(number, size, bytes),
+        "L" => vector(number, size + 1, 16),
+        "D" => vector(number, size + 1, bytes),
+        "E" | "I" | "J" | "upper" => return lanes(format!("v{number}.{}", letter(size))),
+        "quartet" => return lanes(format!("v{number}.4b")),
+        "table" => ["1", "2", "3", "4"].map(|count| list(count, &|number| vector(number, 0, 16))).join("|"),
+        _ if kind.starts_with('{') => list(&kind[1..2], &|number| vector(number, size, bytes)),
+        _ if kind.starts_with('[') => return lanes(list(&kind[1..2], &|number| format!("v{number}.{}", letter(size)))),
+        _ if kind.starts_with('=') => kind[1..].into(),
+        _ if kind.starts_with(|first: char| first.is_ascii_digit()) => format!("v{number}.{kind}"),
+        "shift" | "rotation" => "|lsl #3|lsr 31|asr #40|ror #7".into(),
+        "extended" => "w7, uxtb|w7, sxth #2|w7, uxtw 4|x7, sxtx|w7, sxtw #1".into(),
+        "addend" => "#1|4095|#4096|#-7|#3, lsl #12|#0".into(),
+        "mask" | "complement" | "constant" => "#1|#0xff00|#-2|#0x55555555|#0xffff0000ffff|#-65537|0|#0xffffffff".into(),
+        "quarter" => "#7|#0xffff, lsl #16|1, lsl 48".into(),
+        "extracted" | "inserted" | "bounds" => "#0, #1|3, 29|#7, #50".into(),
+        "bit" => "w3, #31|x3, #2|x4, #63".into(),
+        "condition" | "opposite" => items::conditions().map(|entry| entry.0).collect::<Vec<_>>().join("|"),
+        "callee" | "near" | "nearer" | "byte" => "#8|#-4096".into(),
+        "domain" => items::DOMAINS.map(|entry| entry.0).join("|"),
+        "system" => "fpcr|s3_3_c13_c0_2".into(),
+        "prefetch" => "pldl1keep|pstl3strm|plil2keep|#7".into(),
+        "base" => "[x7]|[sp]".into(),
+        "step" => "|x5|#1|#2|#4|#8|#16|#24|#32|#48|#64".into(),
+        "unscaled" | "address" | "pair" => "[x7]|[sp, #16]|[x7, #-3]|[x7, 4080]|[x7, #-32]!|[x7], #48|[x7, x8]|\
+            [x7, x8, lsl #3]|[x7, w8, sxtw #2]|[x7, w8, uxtw]|[x7, x8, sxtx #1]|[x7, x8, lsl #4]|[x7, x8, lsl #0]"
+            .into(),
+        "float" | "floats" => "#1.0|#-0.125|#31.0|#2.5".into(),
+        "zero" => if position == 1 { "#0.0" } else { "#0" }.into(),
+        "octet" => "#0xa5|#7, lsl #8|#200, lsl #24|#3, msl #16|#3, msl #8".into(),
+        "octets" => "#0|#0xff0000ffff00ff00".into(),
+        _ => "#0|#1|#5|#8|#15|#16|#32|#63".into(),
+    };
+    text.split('|').map(String::from).collect()
 }
 
 #[test]
-fn every_mnemonic() {
-    let mut lines: Vec<String> = WITHOUT_ARGUMENTS.iter().map(|entry| entry.0.into()).collect();
-    lines.extend(DOMAINS.iter().flat_map(|entry| ["dmb", "dsb"].map(|name| format!("{name} {}", entry.0))));
-    lines.extend(SYSTEM_REGISTERS.iter().map(|entry| format!("mrs x9, {}", entry.0)));
-    lines.extend(
-        ["msr fpcr, x3", "brk #77", "prfm pstl2strm, [x4]", "umulh x1, x2, x30", "smulh x1, x2, x3"].map(String::from),
-    );
-    lines.extend(
-        ["ldrb w1, [x2, #7]", "strh w1, [x2, #-2]", "ldarb w1, [x2]", "mov fp, fp", "mov w3, #-5"].map(String::from),
-    );
-    for r in ["w", "x"] {
-        let plain = PLAIN.iter().filter(|entry| !entry.0.ends_with('h'));
-        lines.extend(plain.map(|(name, (_, count))| {
-            format!("{name} {}", ["1", "22", "13", "30"].map(|number| format!("{r}{number}"))[..*count].join(", "))
-        }));
-        for name in ADDITIONS.iter().chain(&LOGICAL).map(|entry| entry.0) {
-            lines.extend(["", ", lsl #3", ", asr #31"].map(|shift| format!("{name} {r}1, {r}2, {r}19{shift}")));
+fn every_form_of_every_mnemonic() {
+    let (mut lines, mut unmatched) = (Vec::new(), Vec::new());
+    for (name, form) in FORMS.iter().flat_map(|(name, forms)| forms.iter().map(move |form| (name, form))) {
+        let mut texts = Vec::new();
+        for shape in (0..16).map(|index| [index / 4, index / 2 % 2, index % 2]) {
+            let items = form.items.split_whitespace().enumerate();
+            let choices: Vec<_> = items.map(|(position, item)| samples(item, position, shape)).collect();
+            // Each sample is tried with the first of the other items.
+            for (varied, sample) in (0..choices.len().max(1)).flat_map(|item| (0..17).map(move |sample| (item, sample)))
+            {
+                let pick =
+                    |(item, all): (usize, &Vec<String>)| all.get(if item == varied { sample } else { 0 }).cloned();
+                let arguments: Option<Vec<String>> = choices.iter().enumerate().map(pick).collect();
+                texts.extend(arguments.map(|all| format!("{name} {}", all.join(", ").trim_end_matches(", "))));
+            }
         }
-        lines.extend(
-            ADDITIONS.iter().flat_map(|entry| {
-                ["1", "4095", "4096", "-7"].map(|amount| format!("{} {r}1, {r}2, #{amount}", entry.0))
-            }),
-        );
-        lines.extend(SHIFTS.iter().flat_map(|entry| {
-            [format!("{r}3"), "#1".into(), "#31".into()].map(|amount| format!("{} {r}1, {r}2, {amount}", entry.0))
-        }));
-        lines.extend(SHORT_FORMS.iter().map(|entry| entry.0).chain(["rev"]).map(|name| format!("{name} {r}5, {r}6")));
-        for condition in Condition::NAMES {
-            lines.extend(SELECTS.iter().map(|entry| format!("{} {r}1, {r}2, {r}zr, {condition}", entry.0)));
-            lines.push(format!("cset {r}7, {condition}"));
-        }
-        lines.extend(
-            ["ldr", "str"]
-                .iter()
-                .flat_map(|name| [0, 8, 4088, -256, 3].map(|offset| format!("{name} {r}1, [x2, #{offset}]"))),
-        );
-        lines.extend(["ldar", "stlr"].map(|name| format!("{name} {r}1, [x2]")));
+        texts.sort();
+        texts.dedup();
+        let before = lines.len();
+        lines.extend(texts.into_iter().map(|text| (text.clone(), bytes(&text))).filter(|line| line.1.is_some()));
+        unmatched.extend((lines.len() == before && name != "adrp").then(|| format!("{name} {}", form.items)));
     }
-    expect_assembly(lines);
+    assert!(unmatched.is_empty(), "{unmatched:#?}");
+    // We leave it to the writer to avoid what the processor does not define.
+    let texts: Vec<String> = lines.iter().map(|line| line.0.clone()).collect();
+    let mut is_valid = assembler::encodings(&OPTIONS, &texts).unwrap().into_iter().map(|bytes| bytes.is_some());
+    let (valid, invalid): (Vec<_>, Vec<_>) = lines.into_iter().partition(|_| is_valid.next().unwrap());
+    let is_excused = |line: &&(String, _)| {
+        let name = line.0.split(' ').next().unwrap();
+        ["addv", "maxv", "minv", "addlv", "prfm", "fcvt", "32x", "32z", "64x", "64z"].iter().any(|end| name.ends_with(end)) || line.0.contains(".1d")
+    };
+    expect_bytes(invalid.iter().filter(|line| !is_excused(line)).cloned().chain(valid).collect());
+}
+
+#[test]
+fn other_spellings() {
+    let lines = "add.4s v0, v1, v2; umull2.8h v0, v1, v2; xtn.8b v1, v2; addv.4s s0, v1; fmla.2d v1, v2, v3[1]; \
+        ld1.16b {v0, v1}, [x0], #32; st1.s {v3}[2], [x1]; tbl.8b v0, {v1, v2}, v3; mov.s w1, v2[3]; mov.d v1[1], x2; \
+        dup.8h v1, w2; movi.2d v0, #0; sha256h.4s q0, q1, v2; pmull.1q v1, v2, v3; ext.16b v0, v1, v2, #8; \
+        ld1 {v4.4s-v7.4s}, [x1]; ADDS X1, FP, LR; add x0, sp, x1; sub sp, sp, x2, lsl #4; cmp sp, x1; mov x1, #(1 << 20); \
+        ldr x0, [x1, #(3 * 8)]; ldxr x0, [x1, #0]; fcmp d1, #0.0; bne #8; mov w1, #'a'; mov x2, -1; add x0,x1,x2,LSR#3";
+    expect_assembly(lines.split("; ").map(String::from));
+    expect_assembly(items::SYSTEM_REGISTERS.map(|entry| format!("mrs x9, {}", entry.0)));
+}
+
+#[test]
+fn labels_and_directives() {
+    let source = "_start: adr x0, Ltable %% b 1f ; a comment
+        1: cbz w0, 1b // another
+        tbnz x1, #40, 1f
+        .macro twice name, register=x3
+        .rept 2
+        \\name \\register, \\register, #(Lend - Ltable)
+        .endr
+        .endm
+        1: twice add
+        twice sub, x9
+        .p2align 5
+        ldr q1, Ltable + 4
+        .irp number, 1, 2
+        mov v\\number\\().16b, v0.16b
+        .endr
+        Ltable: .word 1, Lend - _start
+        .byte 1
+        .balign 8
+        Lend:";
+    assert_eq!(bytes(source), Some(assembler::code(&OPTIONS, source).unwrap()));
 }
 
 #[test]
@@ -102,21 +181,11 @@ fn pairs_of_loads_and_stores() {
     {
         for (name, word) in [("ldp", load(ty)), ("stp", store(ty))] {
             for offset in [-64, -1, 0, 63].map(|index| index * ty.bytes() as i32) {
-                lines.push((
-                    format!("{name} {r}1, {r}2, [x3, #{offset}]"),
-                    with_fields(pair(word, offset).unwrap(), &[1, 3, 0, 2]),
-                ));
+                let word = with_fields(pair(word, offset).unwrap(), &[1, 3, 0, 2]);
+                lines.push((format!("{name} {r}1, {r}2, [x3, #{offset}]"), Some(word.to_le_bytes().into())));
             }
             assert!(pair(word, 64 * ty.bytes() as i32).or(pair(word, 2)).is_none());
         }
     }
-    expect_words(&lines);
-}
-
-#[test]
-fn steps_checksums_and_cryptography() {
-    let lines = "ldr x4, [x2], #8; strb w5, [x1], #-1; crc32b w1, w2, w3; crc32cx w1, w2, x3; pmull v1.1q, v2.1d, v3.1d; \
-        pmull2 v1.1q, v2.2d, v30.2d; pmull v1.8h, v2.8b, v3.8b; pmull2 v1.8h, v2.16b, v3.16b; eor v1.16b, v2.16b, v3.16b; \
-        eor3 v1.16b, v2.16b, v3.16b, v4.16b; aese v1.16b, v2.16b; aesd v1.16b, v2.16b; aesmc v1.16b, v2.16b; aesimc v1.16b, v2.16b";
-    expect_assembly(lines.split("; ").map(String::from));
+    expect_bytes(lines);
 }

@@ -3,13 +3,12 @@
 mod frame;
 mod memory;
 
-use crate::assembly::{self, Argument};
+use crate::assembly::{DIALECT, operands};
 use crate::encode::*;
 use crate::operation::*;
 use anyhow::{Result, bail};
 use frame::Frame;
 use memory::{Recent, Resolved};
-use thinweld_codegen::assembly::TemplateOperand;
 use thinweld_codegen::buffer::Label;
 use thinweld_codegen::emit::{Allocated, Encoder, Rest};
 use thinweld_codegen::machine::{Class, Location, Move, RegisterSet};
@@ -154,20 +153,9 @@ impl<'a> Emitter<'a> {
 
     fn inline_assembly(&mut self, index: u32, operands: &[Location]) -> Result<()> {
         let statement = &self.code.machine.tables.assembly[index as usize];
-        for &(output, input) in &statement.ties {
-            self.tie(operands[output], operands[input]);
-        }
-        let argument = |operand: &TemplateOperand<Operation>| match *operand {
-            TemplateOperand::Immediate(value) => Argument::Number(value),
-            TemplateOperand::Memory { first, .. } => Argument::Memory(number(operands[first]), 0),
-            TemplateOperand::Register { operand, ty } if !ty.is_word() => Argument::Vector(number(operands[operand])),
-            TemplateOperand::Register { operand, .. } => Argument::Register(number(operands[operand]), WIDE),
-        };
-        assembly::assemble(
-            &statement.source.template,
-            &statement.operands.iter().map(argument).collect::<Vec<_>>(),
-            &mut self.buffer,
-        )
+        statement.tied.into_iter().for_each(|input| self.tie(operands[0], operands[input]));
+        statement.assemble(&DIALECT, |mention| operands::print(mention, operands))?.append_to(&mut self.buffer);
+        Ok(())
     }
 }
 

@@ -2,11 +2,12 @@
 
 use super::Selector;
 use super::memory::{Address, LARGEST_ADDEND};
+use crate::assembly::operands;
 use crate::convention::{self, CALL_CLOBBERS, x};
 use crate::encode::*;
 use crate::operation::{Base, Form, Operation, PageKind};
 use thinweld_codegen::Addressing;
-use thinweld_codegen::machine::{Operand, Register, Role};
+use thinweld_codegen::machine::{Operand, Register, RegisterSet, Role};
 use thinweld_codegen::selection::*;
 use thinweld_ir::{Convention, Opcode, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
 
@@ -187,13 +188,28 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
 
 impl<'b> InlineAssembly<'b> for Selector<'_, 'b> {
     const FRAME_POINTER: Register = x(FRAME as u8);
+    const RESERVED: RegisterSet = Self::FRAME_POINTER.bit() | x(SCRATCH as u8).bit();
+    const READS_SPILLS: bool = false;
+    const JUMP: &'static str = "b";
 
     fn register_named(name: &str) -> Option<Register> {
-        crate::assembly::register_named(name).map(|found| found.0).filter(|&register| register != x(ZERO as u8))
+        operands::register_named(name)
     }
 
-    fn allows_register(constraint: &str, ty: Type) -> bool {
-        constraint.contains(if ty.is_word() { ['r', 'g', 'X'] } else { ['w', 'x', 'X'] })
+    fn register_class(code: &str, ty: Type) -> Option<Placement<'static>> {
+        operands::register_class(code, ty)
+    }
+
+    fn allows_number(code: &str, number: Option<i64>) -> bool {
+        operands::allows_number(code, number)
+    }
+
+    fn flag_template(operand: usize, condition: &str) -> String {
+        format!("\ncset ${{{operand}:w}}, {condition}")
+    }
+
+    fn move_template(operand: usize, number: usize) -> String {
+        format!("mov ${{{operand}:w}}, {number}")
     }
 
     fn memory_operand(&mut self, pointer: Value) -> (Operation, Vec<Operand>) {

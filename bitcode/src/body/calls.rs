@@ -7,6 +7,7 @@ use super::intrinsics::{Intrinsic, stem};
 use super::values::{Operand, ValueType};
 use crate::attributes::Prototype;
 use crate::bitstream::Fields;
+use crate::constants::Kind;
 use crate::types::{Shape, TypeId};
 use crate::{GlobalId, GlobalKind, OrDamaged, unsupported};
 use anyhow::{Context, Result};
@@ -100,6 +101,23 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    pub(super) fn assembly_goto_record(&mut self, mut fields: Fields) -> Result<()> {
+        let (attributes, convention) = (fields.next()?, fields.next()? >> 1 & 0x3ff);
+        let mut targets = vec![self.read_block(&mut fields)?];
+        for _ in 0..fields.next()? {
+            targets.push(self.read_block(&mut fields)?);
+        }
+        let call = self.read_call(fields, attributes, convention)?;
+        anyhow::ensure!(self.is_assembly(&call), unsupported("`callbr` of a function"));
+        let instruction = self.real_call(Opcode::Call, &call)?;
+        let results = self.assembly_goto(instruction, &targets)?;
+        self.define_result(&call, &results)
+    }
+
+    fn is_assembly(&self, call: &Call) -> bool {
+        self.constants().get(call.callee.id).is_some_and(|found| matches!(found.0.kind, Kind::Assembly(_)))
+    }
+
     #[inline]
     fn read_call(&self, mut fields: Fields, attributes: u64, convention: u64) -> Result<Call> {
         let ty = self.types.id(fields.next()?)?;
@@ -134,6 +152,10 @@ impl Decoder<'_> {
     fn call(&mut self, call: &Call) -> Result<()> {
         let Some((global, intrinsic)) = self.expanded_intrinsic(call) else {
             let instruction = self.real_call(Opcode::Call, call)?;
+            if self.is_assembly(call) {
+                let results = self.assembly_call(instruction, false)?;
+                return self.define_result(call, &results);
+            }
             let value = self.emit(instruction);
             return self.define_results(call, value);
         };

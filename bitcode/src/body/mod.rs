@@ -4,6 +4,7 @@
 //! values and edges are known, and metadata is attached then too.
 
 mod arithmetic;
+mod assembly;
 mod calls;
 mod control;
 mod coroutines;
@@ -236,7 +237,7 @@ impl<'a> Decoder<'a> {
             58 => self.freeze_record(fields),
             59 => self.atomic_update_record(fields),
             48..=52 => Err(unsupported("Windows exception handling")),
-            57 => Err(unsupported("`callbr` (`asm goto`)")),
+            57 => self.assembly_goto_record(fields),
             _ => Err(unsupported(format_args!("the unknown instruction record {code}"))),
         }
     }

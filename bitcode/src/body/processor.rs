@@ -92,7 +92,7 @@ impl Decoder<'_> {
         self.operation(opcode, ty, &[value, constant])
     }
 
-    fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+    pub(super) fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
         if self.function[value].ty == ty { value } else { self.operation(Opcode::Bitcast, ty, &[value]) }
     }
 

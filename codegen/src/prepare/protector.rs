@@ -5,7 +5,7 @@ use std::sync::Arc;
 use thinweld_ir::*;
 
 pub fn protect(function: &mut Function) -> Option<Slot> {
-    if !needs_protection(function) {
+    if function.attributes.contains(Attributes::NAKED) || !needs_protection(function) {
         return None;
     }
     let guard = function.add_slot(SlotData { size: 8, alignment_log2: 3, array: ArrayKind::None });

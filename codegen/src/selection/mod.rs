@@ -9,7 +9,7 @@ mod patterns;
 mod values;
 
 pub use calls::*;
-pub use inline_assembly::InlineAssembly;
+pub use inline_assembly::{InlineAssembly, Placement};
 pub use patterns::*;
 pub use values::*;
 

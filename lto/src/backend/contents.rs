@@ -5,8 +5,9 @@ use crate::schedule;
 use crate::thin_link::{Location, Program, Record, Unit, UnitId, mentions};
 use anyhow::{Context, Result, ensure};
 use hashbrown::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use thinweld_bitcode::{Global, GlobalId, GlobalKind, Layout, Linkage};
+use thinweld_codegen::assembly::{self, Assembled, Setting};
 use thinweld_ir::{
     Attributes, Block, CallSite, Data, Function, Instruction, Opcode, Signature, SymbolId, Type, runtime,
 };
@@ -74,7 +75,9 @@ pub struct Contents<'a> {
     pub initialisers: Vec<SymbolId>,
     /// The last runs first.
     pub terminators: Vec<SymbolId>,
+    pub assembly: Option<Assembled>,
     indices: HashMap<SymbolId, u32>,
+    spellings: OnceLock<HashMap<Vec<u8>, GlobalId>>,
 }
 
 impl<'a> Contents<'a> {
@@ -88,7 +91,9 @@ impl<'a> Contents<'a> {
             definitions: Vec::new(),
             initialisers: Vec::new(),
             terminators: Vec::new(),
+            assembly: None,
             indices: HashMap::new(),
+            spellings: OnceLock::new(),
         };
         let mut bodies = Vec::new();
         let is_live = |&global: &GlobalId| program.symbols[unit.symbols[global]].is_live && contents.owns(global);
@@ -110,7 +115,37 @@ impl<'a> Contents<'a> {
         contents.add_displaced_targets(&mut bodies)?;
         contents.split_coroutines(&mut bodies)?;
         contents.add_initialisers(&mut bodies, options.lists_destructors);
+        if !unit.module.assembly.trim().is_empty() {
+            let dialect = crate::emit::Target::of(options.architecture).dialect;
+            contents.assembly = Some(assembly::assemble(&unit.module.assembly, dialect, Setting::Module)?);
+        }
+        contents.keep_spelled(&bodies);
         Ok((contents, bodies))
+    }
+
+    /// The global that assembly means by a name.
+    pub fn global_spelled(&self, text: &str) -> Option<GlobalId> {
+        let spell = |(id, global): (GlobalId, &Global)| {
+            let prefix: &[u8] = if global.linkage == Linkage::Private { b"L" } else { b"" };
+            ([prefix, &global.mangled_name().to_vec()].concat(), id)
+        };
+        self.spellings
+            .get_or_init(|| self.unit.module.globals.iter().map(spell).collect())
+            .get(text.as_bytes())
+            .copied()
+    }
+
+    /// Makes a root of each definition that assembly may name, since inlining could leave it no other use.
+    fn keep_spelled(&mut self, bodies: &Bodies) {
+        let templates = bodies.iter().flatten().flat_map(|body| &body.assembly).map(|assembly| &assembly.template);
+        let words = (templates.chain([&self.unit.module.assembly])).flat_map(|text| {
+            text.split(|next: char| !next.is_ascii_alphanumeric() && !matches!(next, '_' | '.' | '$'))
+        });
+        for word in words.filter(|word| word.starts_with('_')) {
+            if let Some(index) = self.global_spelled(word).and_then(|global| self.find(self.unit.symbols[global])) {
+                self.definitions[index as usize].is_root = true;
+            }
+        }
     }
 
     pub fn find(&self, symbol: SymbolId) -> Option<u32> {

@@ -30,6 +30,8 @@ pub struct Name {
     pub scope: u8,
     pub description: u16,
     pub common_size: u64,
+    /// The value of a symbol that is no address.
+    pub absolute: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -152,7 +154,9 @@ impl<'a> File<'a> {
         ensure!(file_size <= SIZE_LIMIT && self.names.len() < 1 << 24, "the object is too large");
 
         // Locals, then definitions, then references.
-        let group = |name: &Name| if name.position.is_none() { 2 } else { usize::from(name.scope & macho::N_EXT) };
+        let group = |name: &Name| {
+            if name.position.is_none() && name.absolute.is_none() { 2 } else { usize::from(name.scope & macho::N_EXT) }
+        };
         let mut names: Vec<NameId> = self.names.keys().collect();
         names.sort_by_key(|&id| group(&self.names[id]));
         let (mut indices, mut counts) = (SecondaryMap::with_capacity(names.len()), [0; 3]);
@@ -161,12 +165,14 @@ impl<'a> File<'a> {
             let name = &self.names[id];
             indices[id] = index;
             counts[group(name)] += 1;
-            let (value, number) = name.position.map_or((name.common_size, 0), |Position { section, offset }| {
-                (places[section].0.wrapping_add(offset), places[section].1)
-            });
+            let (value, number) =
+                name.position.map_or((name.absolute.unwrap_or(name.common_size), 0), |Position { section, offset }| {
+                    (places[section].0.wrapping_add(offset), places[section].1)
+                });
             table.extend(bytes_of(&macho::Nlist64 {
                 n_strx: word(strings.len()),
-                n_type: name.scope | if number == 0 { macho::N_UNDF } else { macho::N_SECT },
+                n_type: name.scope
+                    | if number != 0 { macho::N_SECT } else { name.absolute.map_or(macho::N_UNDF, |_| macho::N_ABS) },
                 n_sect: number,
                 n_desc: U16::new(LittleEndian, name.description),
                 n_value: U64Bytes::new(LittleEndian, value),

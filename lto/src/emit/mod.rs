@@ -1,5 +1,6 @@
 //! Turns a module's compiled functions and variables into a Mach-O object like those that clang writes.
 
+mod assembly;
 mod file;
 mod sections;
 mod target;
@@ -38,6 +39,7 @@ pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result
         names: HashMap::new(),
         labels: HashMap::new(),
         literals: HashMap::new(),
+        spelled: HashMap::new(),
         thread_bootstrap: None,
         has_image_info: false,
     };
@@ -55,6 +57,7 @@ pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result
 
 fn add_part(builder: &mut Builder, is_needed: &[bool], compiled: Vec<(u32, CompiledFunction)>) -> Result<()> {
     let contents = builder.contents;
+    contents.assembly.iter().try_for_each(|assembled| builder.add_assembly(assembled))?;
     for (index, function) in &compiled {
         let symbol = contents.definitions[*index as usize].symbol;
         builder.labels.extend(function.labels.iter().map(|&(label, offset)| ((symbol, label), offset)));
@@ -76,6 +79,7 @@ fn add_part(builder: &mut Builder, is_needed: &[bool], compiled: Vec<(u32, Compi
             builder.add_alias(definition, target, offset).with_context(|| contents.describe(index))?;
         }
     }
+    contents.assembly.iter().try_for_each(|assembled| builder.finish_assembly(assembled))?;
     builder.add_initialisers()?;
     builder.add_image_info()?;
     builder.mark_weak_references();
@@ -90,6 +94,8 @@ struct Builder<'a> {
     /// The offset of each label in its function.
     labels: HashMap<(SymbolId, u32), u32>,
     literals: HashMap<Vec<u8>, NameId>,
+    /// The symbols that only assembly names.
+    spelled: HashMap<String, NameId>,
     thread_bootstrap: Option<NameId>,
     has_image_info: bool,
 }
@@ -195,6 +201,7 @@ impl<'a> Builder<'a> {
         {
             let (name, label_offset) = match target {
                 RelocationTarget::Place(place) => self.locate(place),
+                RelocationTarget::Named(index) => (self.spelled(&fragment.names[index as usize])?, 0),
                 RelocationTarget::Constant(index) => (self.literal(&constants[index as usize])?, 0),
             };
             let relocation =

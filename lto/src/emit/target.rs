@@ -3,11 +3,13 @@
 use crate::Architecture;
 use anyhow::Result;
 use object::macho;
+use thinweld_codegen::assembly::Dialect;
 use thinweld_codegen::{CompiledFunction, Environment, Settings};
 use thinweld_ir::Function;
 
 pub struct Target {
     pub compile: fn(Function, &dyn Environment, Settings) -> Result<CompiledFunction>,
+    pub dialect: &'static Dialect,
     pub(super) cpu_type: u32,
     pub(super) cpu_subtype: u32,
     /// Fills the gaps between functions.
@@ -24,6 +26,7 @@ impl Target {
         match architecture {
             Architecture::X86_64 => &Target {
                 compile: thinweld_x86::compile,
+                dialect: &thinweld_x86::DIALECT,
                 cpu_type: macho::CPU_TYPE_X86_64,
                 cpu_subtype: macho::CPU_SUBTYPE_X86_64_ALL,
                 code_padding: 0x90,
@@ -33,6 +36,7 @@ impl Target {
             },
             Architecture::Arm64 => &Target {
                 compile: thinweld_arm64::compile,
+                dialect: &thinweld_arm64::DIALECT,
                 cpu_type: macho::CPU_TYPE_ARM64,
                 cpu_subtype: macho::CPU_SUBTYPE_ARM64_ALL,
                 code_padding: 0,

@@ -55,7 +55,13 @@ fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
             record.name.is_none() && record.is_pinned
         }
     };
-    (!mentions(summary).any(cannot_be_renamed)).then_some(Candidate { location, kind, size })
+    // A symbol that the module's assembly defines may be local to it.
+    let is_in_assembly = |global| {
+        let is_unclaimed = || program.symbols[unit.symbols[global]].prevailing_unit.is_none();
+        let name = || String::from_utf8_lossy(unit.module.globals[global].name).replace('\x01', "");
+        !unit.module.assembly.is_empty() && is_unclaimed() && unit.module.assembly.contains(&name())
+    };
+    (!mentions(summary).any(|global| cannot_be_renamed(global) || is_in_assembly(global))).then_some(Candidate { location, kind, size })
 }
 
 struct Chooser<'a> {

@@ -14,8 +14,6 @@ int main(void) { printf("%d %d\n", jump(41), counter_there() == &counter); }
 __attribute__((weak)) int counter;
 int *counter_there(void) { return &counter; }
 int jump(int value) {
-  __asm__ goto("" :::: away);
+  __asm__(".pushsection __DATA,__data\n.popsection");
   return value + 1;
-away:
-  return 0;
 }

@@ -1,87 +1,129 @@
-//! Reads the arguments of an instruction. In a template `$$` is a dollar sign.
+//! Reads the arguments of an instruction.
 
-use super::Argument;
-use crate::encode::Source;
-use crate::registers::{general, xmm};
-use thinweld_codegen::assembly::{self, number};
-use thinweld_codegen::machine::{Class, Register};
+use iced_x86::Register;
+use thinweld_codegen::assembly::{Assembler, Value, arguments, find, first_word};
 
-/// The register, and how many of its bytes the name means.
-pub fn register_named(name: &str) -> Option<(Register, u8)> {
-    const WORDS: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
-    const BYTES: [&str; 8] = ["al", "cl", "dl", "bl", "spl", "bpl", "sil", "dil"];
-    if let Some(number) = name.strip_prefix("xmm").or(name.strip_prefix("ymm")) {
-        return number.parse().ok().filter(|&number| number < 16).map(|number| (xmm(number), 16));
-    }
-    let legacy = [("", BYTES, 1), ("", WORDS, 2), ("e", WORDS, 4), ("r", WORDS, 8)].into_iter().find_map(
-        |(prefix, names, size)| {
-            Some((names.iter().position(|&other| Some(other) == name.strip_prefix(prefix))? as u8, size))
-        },
-    );
-    let numbered = || {
-        [("b", 1), ("w", 2), ("d", 4), ("", 8)].into_iter().find_map(|(suffix, size)| {
-            Some((
-                name.strip_prefix('r')?.strip_suffix(suffix)?.parse().ok().filter(|number| (8..16).contains(number))?,
-                size,
-            ))
-        })
-    };
-    legacy.or_else(numbered).map(|(number, size)| (general(number), size))
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub segment: Register,
+    pub base: Register,
+    pub index: Register,
+    pub scale: u32,
+    pub displacement: Value,
+    /// In bytes, if the text gives it.
+    pub size: Option<usize>,
 }
 
-pub fn arguments(text: &str, operands: &[Argument]) -> Option<Vec<Argument>> {
-    assembly::arguments(text).map(|piece| argument(piece, operands)).collect()
+#[derive(Clone, Copy)]
+pub enum Argument {
+    Register(Register),
+    Memory(Address),
+    Immediate(i64),
+    /// Of a branch.
+    Target(Value),
 }
 
-/// Rust writes these. They come destination first, and registers and numbers have no sign before them.
-pub fn intel_arguments(text: &str, operands: &[Argument]) -> Option<Vec<Argument>> {
-    let read = |piece: &str| match number(piece) {
-        Some(value) => Some(Argument::Immediate(value)),
-        None if piece.starts_with('$') => simple(piece, operands),
-        None => simple(&format!("%{piece}"), operands),
-    };
-    let mut arguments: Vec<Argument> = assembly::arguments(text).map(read).collect::<Option<_>>()?;
-    arguments.reverse();
-    Some(arguments)
+#[rustfmt::skip]
+const SIZES: [(&str, usize); 9] = [
+    ("byte", 1), ("word", 2), ("dword", 4), ("qword", 8), ("mmword", 8), ("tbyte", 10), ("xword", 10), ("xmmword", 16),
+    ("ymmword", 32),
+];
+
+/// Destination first.
+pub fn read(assembler: &mut Assembler, text: &str, is_branch: bool) -> Option<Vec<Argument>> {
+    let mut list = arguments(text);
+    let read = if assembler.is_intel { intel } else { att };
+    if !assembler.is_intel {
+        list.reverse();
+    }
+    list.into_iter().map(|text| read(assembler, text, is_branch)).collect()
 }
 
-fn argument(text: &str, operands: &[Argument]) -> Option<Argument> {
-    let Some((offset, inside)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) else {
-        return simple(text, operands);
-    };
-    let mut fields = inside.split(',').map(str::trim);
-    let mut register = || match fields.next().filter(|field| !field.is_empty()).map(|field| simple(field, operands)) {
-        None => Some(None),
-        Some(Some(Argument::Register(number, 8))) => Some(Some(number)),
-        Some(_) => None,
-    };
-    let (base, index) = (register()?, register()?);
-    let scale = fields.next().map_or(Some(1), number).filter(|scale| matches!(scale, 1 | 2 | 4 | 8))?;
-    let displacement = match offset.trim() {
-        "" => 0,
-        offset => match simple(offset, operands) {
-            Some(Argument::Immediate(value)) => value,
-            _ => number(offset)?,
-        },
-    };
-    let index = index.map(|index| (index, scale.ilog2() as u8));
-    Some(Argument::Memory(Source::Memory { base, index, displacement: displacement.try_into().ok()? }))
+fn register(text: &str, needs_sign: bool) -> Option<Register> {
+    let text = text.trim();
+    super::names::register(text.strip_prefix('%').or((!needs_sign).then_some(text))?)
 }
 
-fn simple(text: &str, operands: &[Argument]) -> Option<Argument> {
-    if let Some(name) = text.strip_prefix('%') {
-        let (register, size) = register_named(name).filter(|found| found.0.class() == Class::Integer)?;
-        return Some(Argument::Register(register.number(), size));
+/// An address that is all zeros but for the segment that the text starts with, and the rest of the text.
+fn start_address(text: &str, needs_sign: bool) -> Option<(Address, &str)> {
+    let (segment, rest) = match text.split_once(':') {
+        Some((name, rest)) => (register(name, needs_sign).filter(|name| name.is_segment_register())?, rest.trim()),
+        None => (Register::None, text),
+    };
+    let (base, index) = (Register::None, Register::None);
+    Some((Address { segment, base, index, scale: 1, displacement: Value::of(0), size: None }, rest))
+}
+
+fn att(assembler: &mut Assembler, text: &str, is_branch: bool) -> Option<Argument> {
+    let text = match text.strip_prefix('*') {
+        Some(indirect) if is_branch => indirect.trim(),
+        None if is_branch => return assembler.evaluate(text).map(Argument::Target),
+        _ => text,
+    };
+    if let Some(register) = register(text, true) {
+        return Some(Argument::Register(register));
+    } else if let Some(number) = text.strip_prefix('$') {
+        return assembler.constant(number).map(Argument::Immediate);
     }
-    if let Some(digits) = text.strip_prefix("$$") {
-        return number(digits).map(Argument::Immediate);
+    let (mut address, mut offset) = start_address(text, true)?;
+    if let Some((before, inside)) = offset.strip_suffix(')').and_then(|text| text.rsplit_once('('))
+        && inside.trim_start().starts_with(['%', ','])
+    {
+        let mut fields = inside.split(',').map(str::trim);
+        for place in [&mut address.base, &mut address.index] {
+            *place = fields.next().filter(|name| !name.is_empty()).map_or(Some(*place), |name| register(name, true))?;
+        }
+        address.scale = fields.next().map_or(Some(1), |scale| assembler.constant(scale))?.try_into().ok()?;
+        offset = before.trim().trim_end_matches('+');
     }
-    let (index, modifier) = assembly::reference(text)?;
-    let size =
-        [("b", 1), ("w", 2), ("k", 4), ("q", 8)].into_iter().find(|entry| entry.0 == modifier).map(|entry| entry.1);
-    match (*operands.get(index)?, size) {
-        (Argument::Register(number, _), Some(size)) => Some(Argument::Register(number, size)),
-        (operand @ Argument::Immediate(_), None) if modifier == "c" => Some(operand),
-        (operand, _) => (size.is_some() || modifier.is_empty()).then_some(operand),
+    if !offset.is_empty() {
+        address.displacement = assembler.evaluate(offset)?;
     }
+    Some(Argument::Memory(address))
+}
+
+fn intel(assembler: &mut Assembler, text: &str, is_branch: bool) -> Option<Argument> {
+    if let Some(register) = register(text, false) {
+        return Some(Argument::Register(register));
+    }
+    let (word, after) = first_word(text);
+    let size = find(&SIZES, &word.to_ascii_lowercase()).filter(|_| first_word(after).0.eq_ignore_ascii_case("ptr"));
+    let text = if size.is_some() { first_word(after).1 } else { text };
+    if size.is_none() && !text.contains(['[', ':']) {
+        let value = assembler.evaluate_in(text, true)?;
+        return if is_branch { Some(Argument::Target(value)) } else { value.constant().map(Argument::Immediate) };
+    }
+    let text = text
+        .strip_prefix('[')
+        .and_then(|inside| inside.strip_suffix(']'))
+        .filter(|inside| !inside.contains('['))
+        .unwrap_or(text);
+    let (mut address, sum) = start_address(text, false)?;
+    // The registers are taken out of the sum, and leave zeros.
+    let (sum, mut rest, mut depth) = (sum.replace('[', "+").replace(']', ""), String::new(), 0);
+    let is_end = |character: char| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        depth == 0 && matches!(character, '+' | '-')
+    };
+    for piece in sum.split_inclusive(is_end) {
+        let term = piece.strip_suffix(['+', '-']).unwrap_or(piece);
+        let (left, right) = term.split_once('*').map_or((term, None), |(left, right)| (left, Some(right)));
+        let swapped = || Some((register(right?, false)?, Some(left)));
+        let Some((found, scale)) = register(left, false).map(|found| (found, right)).or_else(swapped) else {
+            rest += piece;
+            continue;
+        };
+        let is_added = rest.is_empty() || rest.ends_with('+');
+        if scale.is_none() && address.base == Register::None && !found.is_vector_register() {
+            address.base = Some(found).filter(|_| is_added)?;
+        } else {
+            address.index = Some(found).filter(|_| is_added && address.index == Register::None)?;
+            address.scale = scale.map_or(Some(1), |scale| assembler.constant(scale))?.try_into().ok()?;
+        }
+        rest = rest + "0" + &piece[term.len()..];
+    }
+    if address.index == Register::RSP && address.scale == 1 {
+        (address.base, address.index) = (address.index, address.base);
+    }
+    Some(Argument::Memory(Address { displacement: assembler.evaluate_in(&rest, true)?, size, ..address }))
 }

@@ -3,13 +3,12 @@
 use super::Emitter;
 use super::frame::{adjust, descend};
 use super::wide_vectors::{join_halves, split_halves};
-use crate::assembly::{self, Argument};
+use crate::assembly::{DIALECT, operands};
 use crate::encode::{Encode, Jump, Source};
 use crate::operation::*;
 use crate::registers::*;
 use anyhow::{Result, bail};
 use thinweld_codegen::RelocationTarget;
-use thinweld_codegen::assembly::TemplateOperand;
 use thinweld_codegen::machine::{Class, Location, Register};
 use thinweld_ir::{Place, SymbolId, Type};
 
@@ -201,19 +200,10 @@ impl Emitter<'_> {
 
             Form::Assembly(index) => {
                 let statement = &self.code.machine.tables.assembly[index as usize];
-                statement.ties.iter().for_each(|&(output, input)| self.tie(operands[output], operands[input], 8));
-                let place = |operand: &TemplateOperand<Operation>| match *operand {
-                    TemplateOperand::Register { operand, ty } if ty.is_word() => {
-                        Argument::Register(number(operands[operand]), ty.bytes() as u8)
-                    }
-                    TemplateOperand::Register { .. } => Argument::Vector,
-                    TemplateOperand::Memory { first, address } => {
-                        Argument::Memory(self.source(address.memory, &operands[first..]))
-                    }
-                    TemplateOperand::Immediate(value) => Argument::Immediate(value),
-                };
-                let places: Vec<_> = statement.operands.iter().map(place).collect();
-                assembly::assemble(&statement.source.template, &places, &mut self.buffer)?;
+                statement.tied.into_iter().for_each(|input| self.tie(operands[0], operands[input], 8));
+                let source = |address: Operation, registers: &[Location]| self.source(address.memory, registers);
+                let code = statement.assemble(&DIALECT, |mention| operands::print(mention, operands, source))?;
+                code.append_to(&mut self.buffer);
             }
             Form::Call { callee, attached } => {
                 self.go_to(callee, 0xe8, 2, memory, operands);

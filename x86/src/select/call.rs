@@ -2,11 +2,12 @@
 
 use super::operands::Input;
 use super::{Selector, x87};
+use crate::assembly::operands;
 use crate::convention::{self, CALL_CLOBBERS, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use crate::operation::*;
 use crate::registers::*;
 use thinweld_codegen::Addressing;
-use thinweld_codegen::machine::{Operand, Register};
+use thinweld_codegen::machine::{Operand, Register, RegisterSet};
 use thinweld_codegen::selection::*;
 use thinweld_ir::{Convention, Parameter, ParameterFlags, Place, Signature, TailKind, Type, Value};
 
@@ -170,18 +171,43 @@ impl Selector<'_, '_> {
 
 impl<'b> InlineAssembly<'b> for Selector<'_, 'b> {
     const FRAME_POINTER: Register = RBP;
+    const RESERVED: RegisterSet = RBP.bit() | RSP.bit();
+    const READS_SPILLS: bool = true;
+    const JUMP: &'static str = "jmp";
 
     fn register_named(name: &str) -> Option<Register> {
-        crate::assembly::register_named(name).map(|found| found.0)
+        operands::register_named(name)
     }
 
-    fn allows_register(constraint: &str, ty: Type) -> bool {
-        ty != Type::F80
-            && constraint.contains(if ty.is_word() { &['r', 'q', 'l', 'g', 'X'][..] } else { &['x', 'v', 'X'] })
+    fn register_class(code: &str, ty: Type) -> Option<Placement<'static>> {
+        operands::register_class(code, ty)
+    }
+
+    fn allows_number(code: &str, number: Option<i64>) -> bool {
+        operands::allows_number(code, number)
+    }
+
+    fn flag_template(operand: usize, condition: &str) -> String {
+        format!("\nset{condition} ${{#:b}}\n$(movzbl ${{#:b}}, ${{#:k}}$|movzx ${{#:k}}, ${{#:b}}$)")
+            .replace('#', &operand.to_string())
+    }
+
+    fn move_template(operand: usize, number: usize) -> String {
+        format!("mov $($${number}, ${{{operand}:k}}$|${{{operand}:k}}, {number}$)")
+    }
+
+    fn push_float(&mut self, value: Value) {
+        self.push_x87(value);
+    }
+
+    fn pop_float(&mut self, ty: Type, result: Register) {
+        self.pop_x87(ty, result);
     }
 
     fn memory_operand(&mut self, pointer: Value) -> (Operation, Vec<Operand>) {
-        let place = self.address(pointer);
+        // Such an address is an offset into a segment.
+        let absolute = self.immediate(pointer).map(|offset| Input::at(Base::None, offset));
+        let place = absolute.unwrap_or_else(|| self.address(pointer));
         (Operation { memory: place.memory, ..Operation::pseudo(Form::Plain) }, place.operands.into_vec())
     }
 
