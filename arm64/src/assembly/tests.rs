@@ -116,7 +116,10 @@ fn every_form_of_every_mnemonic() {
     let (valid, invalid): (Vec<_>, Vec<_>) = lines.into_iter().partition(|_| is_valid.next().unwrap());
     let is_excused = |line: &&(String, _)| {
         let name = line.0.split(' ').next().unwrap();
-        ["addv", "maxv", "minv", "addlv", "prfm", "fcvt", "32x", "32z", "64x", "64z"].iter().any(|end| name.ends_with(end)) || line.0.contains(".1d")
+        ["addv", "maxv", "minv", "addlv", "prfm", "fcvt", "32x", "32z", "64x", "64z"]
+            .iter()
+            .any(|end| name.ends_with(end))
+            || line.0.contains(".1d")
     };
     expect_bytes(invalid.iter().filter(|line| !is_excused(line)).cloned().chain(valid).collect());
 }

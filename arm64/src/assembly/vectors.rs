@@ -12,7 +12,9 @@ fn size_of(letter: &str) -> Option<u32> {
 }
 
 /// The size of a lane, and the bytes of them all. Those are zero if the text has no count.
-fn shape_of(arrangement: &str) -> Option<(u32, u32)> {
+type Shape = (u32, u32);
+
+fn shape_of(arrangement: &str) -> Option<Shape> {
     let (count, letter) = arrangement.split_at_checked(arrangement.len().checked_sub(1)?)?;
     let count = if count.is_empty() { 0 } else { count.parse::<u8>().ok()? };
     size_of(letter).map(|size| (size, u32::from(count) << size))
@@ -36,7 +38,7 @@ fn spread(octet: u32) -> u32 {
 
 impl Attempt<'_> {
     /// The number and the shape of `v1.4s`. In Apple's syntax only the first vector has a shape.
-    fn vector(&mut self, text: &str) -> Option<(u32, Option<(u32, u32)>)> {
+    fn vector(&mut self, text: &str) -> Option<(u32, Option<Shape>)> {
         let text = text.trim().to_ascii_lowercase();
         let (name, own) = text.split_once('.').unwrap_or((&text, ""));
         let number = register_number(name.strip_prefix('v')?)?;
@@ -55,7 +57,7 @@ impl Attempt<'_> {
     }
 
     /// The first register of a list, the count and the shape.
-    fn list(&mut self, text: &str) -> Option<(u32, u32, Option<(u32, u32)>)> {
+    fn list(&mut self, text: &str) -> Option<(u32, u32, Option<Shape>)> {
         let inside = text.strip_prefix('{')?.strip_suffix('}')?;
         let names = inside.split_once('-').map_or_else(|| arguments(inside), |(first, last)| vec![first, last]);
         let all = names.into_iter().map(|name| self.vector(name)).collect::<Option<Vec<_>>>()?;
@@ -67,7 +69,7 @@ impl Attempt<'_> {
     }
 
     /// Notes what a vector with lanes `2^growth` times the usual size says about the instruction.
-    fn note(&mut self, shape: Option<(u32, u32)>, growth: u32, is_long: bool) -> Option<()> {
+    fn note(&mut self, shape: Option<Shape>, growth: u32, is_long: bool) -> Option<()> {
         let Some((size, bytes)) = shape else { return Some(()) };
         agree(&mut self.size, size.checked_sub(growth)?)?;
         match bytes {

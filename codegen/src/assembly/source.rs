@@ -287,7 +287,8 @@ impl Reader<'_> {
     }
 
     fn insert(&mut self, text: &str) {
-        self.expanded_bytes += text.len() + 1;
+        // Even an empty expansion takes time.
+        self.expanded_bytes += text.len() + 64;
         self.upcoming.extend(statements(text, self.assembler.dialect).into_iter().rev());
     }
 }

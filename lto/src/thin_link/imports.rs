@@ -61,7 +61,11 @@ fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
         let name = || String::from_utf8_lossy(unit.module.globals[global].name).replace('\x01', "");
         !unit.module.assembly.is_empty() && is_unclaimed() && unit.module.assembly.contains(&name())
     };
-    (!mentions(summary).any(|global| cannot_be_renamed(global) || is_in_assembly(global))).then_some(Candidate { location, kind, size })
+    (!mentions(summary).any(|global| cannot_be_renamed(global) || is_in_assembly(global))).then_some(Candidate {
+        location,
+        kind,
+        size,
+    })
 }
 
 struct Chooser<'a> {

@@ -132,7 +132,7 @@ fn fitting_forms(reading: &Reading, arguments: &[Argument]) -> Option<Vec<Encode
     } else if let Some(size) = reading.size {
         if address.is_some() && forms.iter().any(|form| memory_size(form) == size) {
             forms.retain(|form| memory_size(form) == size);
-        } else if !general.contains(&size) && !(general.is_empty() && address.is_none() && size == 8) {
+        } else if !(general.contains(&size) || general.is_empty() && address.is_none() && size == 8) {
             return None;
         }
     }

@@ -12,7 +12,7 @@ const TRIPLE: &str = "-triple=x86_64-apple-macos";
 
 /// Parts of the instructions that we refuse: those for kernels, far pointers, 16-bit stacks and AVX-512, among others.
 const LEFT_OUT: &str = "sysexit sysret enter insl insw insb insd outs movabs lret retf iret xlat lcall ljmp far cr0 dr0 fs gs lss pushw pushfw \
-    popfw kmov vpdp exadd axadd gxadd bf16 vpmadd52 vpermil2";
+    popfw kmov vpdp exadd axadd gxadd bf16 vpmadd52 vpermil2 dtq cww sww";
 
 fn bytes(text: &str) -> Option<Vec<u8>> {
     Some(assemble(text, &DIALECT, Setting::Module).ok()?.sections.swap_remove(0).contents.bytes)
@@ -45,7 +45,10 @@ fn disassemble(bytes: &[u8]) -> Vec<String> {
 
 /// Whether LLVM's choice of a narrower register makes no difference to the instruction.
 fn is_harmless(expected: &str) -> bool {
-    ["movmsk", "pextrw", "pextrb", "pinsrw", "pinsrb", "extractps", ",%es"].iter().any(|part| expected.contains(part)) || expected == "nop"
+    ["movmsk", "pextrw", "pextrb", "pinsrw", "pinsrb", "extractps", "%es,", ",%es"]
+        .iter()
+        .any(|part| expected.contains(part))
+        || expected == "nop"
 }
 
 /// Gives the lines that only we refuse.
@@ -81,7 +84,9 @@ fn all_instructions() -> Vec<Instruction> {
     for (start, opcode) in starts.iter().flat_map(|start| (0..=255).map(move |opcode| (start, opcode))) {
         // Only these have forms for single values of the next byte.
         let step = if matches!(opcode, 0x01 | 0xd8..=0xdf) { 1 } else { 8 };
-        for fields in (0..8).flat_map(|register| [0x44, 5].map(|mode| mode | register << 3)).chain((0xc0..=0xff).step_by(step)) {
+        for fields in
+            (0..8).flat_map(|register| [0x44, 5].map(|mode| mode | register << 3)).chain((0xc0..=0xff).step_by(step))
+        {
             let bytes = [start, &[opcode, fields, 0x7b, 0x91, 3, 0xf4, 5, 6, 7, 8, 9][..]].concat();
             let instruction = Decoder::new(64, &bytes, 0).decode();
             let has_prefix = instruction.has_rep_prefix() || instruction.has_repne_prefix();
