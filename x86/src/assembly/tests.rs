@@ -12,7 +12,7 @@ const TRIPLE: &str = "-triple=x86_64-apple-macos";
 
 /// Parts of the instructions that we refuse: those for kernels, far pointers, 16-bit stacks and AVX-512, among others.
 const LEFT_OUT: &str = "sysexit sysret enter insl insw insb insd outs movabs lret retf iret xlat lcall ljmp far cr0 dr0 fs gs lss pushw pushfw \
-    popfw kmov vpdp exadd axadd gxadd bf16 vpmadd52 vpermil2 dtq cww sww";
+    popfw kmov vpdp exadd axadd gxadd bf16 vpmadd52 vpermil2 dtq cww sww [5060 [rdi] [rsi] vmrun vmload vmsave skinit invlpga clzero";
 
 fn bytes(text: &str) -> Option<Vec<u8>> {
     Some(assemble(text, &DIALECT, Setting::Module).ok()?.sections.swap_remove(0).contents.bytes)
