@@ -44,6 +44,8 @@ pub fn awkward_number(random: &mut Rng, ty: Type, others: &[u128]) -> u128 {
         6 => (1 << (width - 1)) - random.u128(..2),
         7 => random.u128(..=u128::from(width)),
         8 => random.u128(..),
+        // Just past a tie between two floats, which rounding twice gets wrong.
+        9 if width >= 64 => 1 << 60 | 1 << 36 | 1,
         _ => pick(random, &[0, 0, 1, 1, 2, u128::MAX]),
     };
     number & ones(width)
@@ -218,10 +220,14 @@ impl Writer {
     }
 
     fn pointer_operation(&mut self, first: &Named) -> String {
-        let (offset, base) =
-            (self.operand(Type::I64), self.pick(&[&first.name, &first.name, "slot0", "@table"]).into());
+        let offset = if self.one_in(3) { format!("i64 {}", self.random.i64(-32..32)) } else { self.operand(Type::I64) };
+        let base = self.pick(&[&first.name, &first.name, "slot0", "@table"]).into();
         let end = self.emit("ptradd", Type::POINTER, "", &[&base, &offset]);
-        if !self.one_in(3) {
+        if self.one_in(3) {
+            let back = format!("i64 {}", self.pick(&[-4096, -16, -1, 1]));
+            return self.emit("ptradd", Type::POINTER, "", &[&end, &back]);
+        }
+        if self.one_in(2) {
             return end;
         }
         let [end, start] = [end, base].map(|pointer| self.emit("ptrtoint", Type::I64, "", &[&pointer]));
@@ -406,7 +412,7 @@ impl Writer {
         self.statements(3, depth);
         let carried_next = self.variable(ty);
         let next = self.emit("add", counter_type, "", &[&counter, &format!("{counter_type} 1")]);
-        let (predicate, tested) = self.pick(&[("ne", &counter), ("slt", &next), ("ule", &next)]);
+        let (predicate, tested) = self.pick(&[("ne", &counter), ("slt", &next), ("ule", &next), ("ult", &counter)]);
         let (repeats, latch) = (self.emit("icmp", Type::I1, predicate, &[tested, &last]), self.block);
         self.line(format!("branch {repeats} to b{header}, b{exit}"));
         let phis = format!(
