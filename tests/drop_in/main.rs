@@ -4,6 +4,7 @@ mod apple_tools;
 mod build_tools;
 mod files;
 mod platforms;
+mod producers;
 mod rust;
 mod xcode;
 

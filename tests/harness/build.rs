@@ -50,9 +50,14 @@ fn compiler(case: &Case, part: &Part, is_bitcode: bool, mode: &Mode, setting: &S
         command.args(["--thinlto-bc", "-mtriple", &setting.architecture.triple(), &part.name]);
         return command;
     }
-    let mut command = match mode.old_clang().filter(|_| is_bitcode) {
-        Some(version) => setting.architecture.old_clang(version),
-        None => setting.architecture.clang(),
+    let mut command = match (part.old_clang, mode.old_clang().filter(|_| is_bitcode)) {
+        (None, Some(version)) if let Some(program) = std::env::var_os("THINWELD_OLD_CLANG") => {
+            let mut command = Command::new(program);
+            command.args(setting.architecture.old_clang(version).get_args());
+            command
+        }
+        (Some(version), _) | (None, Some(version)) => setting.architecture.old_clang(version),
+        (None, None) => setting.architecture.clang(),
     };
     command.args(["-c", &part.name]);
     match part.extension() {

@@ -20,6 +20,8 @@ pub struct Part {
     pub flags: Vec<String>,
     /// Whether it is bitcode, if that does not depend on the mode.
     pub is_bitcode: Option<bool>,
+    /// The version of clang that compiles it, if that does not depend on the mode.
+    pub old_clang: Option<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +113,10 @@ impl Part {
             match word.as_str() {
                 "native" => part.is_bitcode = Some(false),
                 "bitcode" => part.is_bitcode = Some(true),
-                _ => part.flags.push(word),
+                _ => match word.strip_prefix("clang-") {
+                    Some(version) => part.old_clang = Some(version.parse()?),
+                    None => part.flags.push(word),
+                },
             }
         }
         Ok(part)
