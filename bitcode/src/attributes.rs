@@ -1,6 +1,7 @@
 //! The attributes of functions, calls and parameters, and the signatures that they make together with a type.
 
 use crate::bitstream::{Fields, Reader, text};
+use crate::demands::{self, Demand};
 use crate::types::{Shape, TypeId, Types};
 use crate::{OrDamaged, unsupported};
 use anyhow::Result;
@@ -26,7 +27,7 @@ struct Group {
     /// Something that callers must honour and we cannot.
     obstacle: Option<String>,
     /// Something that only matters to the function's own code.
-    body_obstacle: Option<&'static str>,
+    body_obstacle: Option<String>,
 }
 
 #[derive(Default)]
@@ -49,10 +50,11 @@ impl AttributeList {
         self.group(FUNCTION_POSITION).and_then(|group| group.processor.clone()).unwrap_or_default()
     }
 
-    /// Fails if a function with these attributes cannot be compiled.
+    /// Fails if a function or variable with these attributes cannot be compiled.
     pub fn check_body(&self) -> Result<()> {
-        let obstacle = self.group(FUNCTION_POSITION).and_then(|group| group.body_obstacle);
-        obstacle.map_or(Ok(()), |name| Err(unsupported(format_args!("the attribute `{name}`"))))
+        let obstacle =
+            self.group(FUNCTION_POSITION).and_then(|group| group.body_obstacle.as_ref().or(group.obstacle.as_ref()));
+        obstacle.map_or(Ok(()), |what| Err(unsupported(what)))
     }
 }
 
@@ -101,11 +103,13 @@ fn read_group(mut fields: Fields, types: &Types, processors: &mut Processors) ->
                     "target-features" => target[1] = value.to_vec(),
                     "no-jump-tables" if text(value) == "true" => group.function |= Attributes::NO_JUMP_TABLES,
                     "disable-tail-calls" if text(value) == "true" => group.function |= Attributes::NO_TAIL_CALLS,
-                    "no_caller_saved_registers" => group.body_obstacle = Some("no_caller_saved_registers"),
-                    "split-stack" => group.body_obstacle = Some("split-stack"),
-                    "instrument-function-entry-inlined" => group.body_obstacle = Some("instrument-function-entry"),
+                    "no-jump-tables" | "disable-tail-calls" => {}
                     key if key.starts_with("no-builtin") => group.function |= Attributes::NO_BUILTIN,
-                    _ => {}
+                    key => match demands::of_attribute(key, &text(value)) {
+                        Demand::Nobody => {}
+                        Demand::Body => group.body_obstacle = Some(attribute(key)),
+                        Demand::Everyone => group.obstacle = Some(attribute(key)),
+                    },
                 }
             }
             6 => {
@@ -129,11 +133,18 @@ fn read_group(mut fields: Fields, types: &Types, processors: &mut Processors) ->
         }
     }
     if group.position == FUNCTION_POSITION {
+        if let Some(feature) = demands::demanding_feature(&text(&target[1])) {
+            group.body_obstacle = Some(format!("the feature `{feature}`"));
+        }
         group.processor = Some(processors.entry(target).or_insert_with_key(processor).clone());
     } else {
         group.function = Attributes::empty();
     }
     Ok(group)
+}
+
+fn attribute(name: &str) -> String {
+    format!("the attribute `{name}`")
 }
 
 fn terminated<'a>(fields: &mut Fields<'a>) -> Result<&'a [u64]> {
@@ -174,7 +185,7 @@ impl Group {
             75 => ParameterFlags::SWIFT_ASYNC,
             _ => ParameterFlags::empty(),
         };
-        let mut refuse = |name: &str| self.obstacle = Some(format!("the attribute `{name}`"));
+        let mut refuse = |name: &str| self.obstacle = Some(attribute(name));
         match kind {
             1 => self.alignment_log2 = value.checked_ilog2().map(|log| log.min(32) as u8),
             41 => self.readable_bytes = value.try_into().unwrap_or(u32::MAX),
@@ -182,11 +193,14 @@ impl Group {
             25 if self.position != FUNCTION_POSITION => refuse("alignstack"),
             38 => refuse("inalloca"),
             65 => refuse("preallocated"),
-            25 if value > 16 => self.body_obstacle = Some("alignstack"),
-            44 => self.body_obstacle = Some("safestack"),
-            58 => self.body_obstacle = Some("shadowcallstack"),
-            59 => self.body_obstacle = Some("speculative_load_hardening"),
-            84 => self.body_obstacle = Some("fn_ret_thunk_extern"),
+            13 => self.body_obstacle = Some(attribute("noimplicitfloat")),
+            25 if value > 16 => self.body_obstacle = Some(attribute("alignstack")),
+            44 => self.body_obstacle = Some(attribute("safestack")),
+            58 => self.body_obstacle = Some(attribute("shadowcallstack")),
+            59 => self.body_obstacle = Some(attribute("speculative_load_hardening")),
+            84 => self.body_obstacle = Some(attribute("fn_ret_thunk_extern")),
+            64 => self.body_obstacle = Some(attribute("sanitize_memtag")),
+            104 => self.body_obstacle = Some(attribute("sanitize_alloc_token")),
             ..=LAST_KNOWN_KIND => {}
             _ => self.obstacle = Some(format!("the unknown attribute {kind}")),
         }
@@ -299,5 +313,19 @@ impl Prototype<'_> {
             alignment_log2 = alignment_log2.or(Some(natural));
         }
         Parameter { alignment_log2: alignment_log2.unwrap_or(0), ..parameter }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_and_forms_from_a_later_version_are_obstacles() {
+        let obstacle =
+            |record: &[u64]| read_group(Fields(record), &Types::default(), &mut HashMap::new()).unwrap().obstacle;
+        assert_eq!(obstacle(&[1, 0, LAST_KNOWN_KIND]), None);
+        assert_eq!(obstacle(&[1, 0, 200]).unwrap(), "the unknown attribute 200");
+        assert_eq!(obstacle(&[FUNCTION_POSITION, 9, 1]).unwrap(), "an attribute of the unknown form 9");
     }
 }

@@ -183,6 +183,7 @@ impl<'data> Global<'data> {
                 is_thread_local: field(7) != 0,
                 identity: identity(8),
                 is_externally_initialised: field(9) != 0,
+                attributes: field(12),
                 ..common
             },
             GlobalKind::Function => Global {

@@ -8,6 +8,7 @@ mod attributes;
 mod bitstream;
 mod body;
 mod constants;
+mod demands;
 mod global;
 mod index;
 mod metadata;

@@ -7,6 +7,7 @@ use crate::attributes::AttributeLists;
 use crate::bitstream::{BlockInfo, Entry, Reader, Span, text};
 use crate::body::Intrinsic;
 use crate::constants::{Address, Constants, Pool};
+use crate::demands;
 use crate::metadata::Table;
 use crate::types::{Shape, Types};
 use crate::{Global, GlobalId, GlobalKind, MAGIC, OrDamaged, WRAPPER_MAGIC, damaged, unsupported};
@@ -24,15 +25,19 @@ pub(crate) mod block {
     pub const CONSTANTS: u64 = 11;
     pub const FUNCTION: u64 = 12;
     pub const IDENTIFICATION: u64 = 13;
+    pub const VALUE_NAMES: u64 = 14;
     pub const METADATA: u64 = 15;
     pub const ATTACHMENTS: u64 = 16;
     pub const TYPES: u64 = 17;
+    pub const USE_LISTS: u64 = 18;
     pub const MODULE_PATHS: u64 = 19;
     pub const THIN_SUMMARY: u64 = 20;
     pub const BUNDLE_TAGS: u64 = 21;
+    pub const METADATA_KINDS: u64 = 22;
     pub const STRINGS: u64 = 23;
     pub const FULL_SUMMARY: u64 = 24;
     pub const SYMBOL_TABLE: u64 = 25;
+    pub const LAST_KNOWN: u64 = 26;
     /// Ours, far from the numbers that LLVM gives out.
     pub const THINWELD: u64 = 0x7477;
 }
@@ -76,6 +81,8 @@ pub(crate) struct Tables {
     pub attributes: AttributeLists,
     pub constants: Pool,
     pub bundle_tags: Vec<String>,
+    /// The numbers and names of the kinds that may not be dropped.
+    pub demanding_metadata: Vec<(u64, String)>,
     pub intrinsics: PrimaryMap<GlobalId, Option<Intrinsic>>,
     pub metadata_hashes: Vec<u64>,
     /// By metadata number.
@@ -199,7 +206,8 @@ impl<'data> Module<'data> {
                     match span.id {
                         block::INFO => self.info = BlockInfo::read(self.bytes, span)?,
                         block::FUNCTION => bodies.push(span),
-                        _ => self.blocks.push(span),
+                        ..=block::LAST_KNOWN | block::THINWELD => self.blocks.push(span),
+                        id => self.obstacle = Some(format!("the unknown block {id}")),
                     }
                     continue;
                 }
@@ -254,7 +262,15 @@ impl<'data> Module<'data> {
                 bundle_tags.push(text(&record));
             }
         }
+        let mut demanding_metadata = Vec::new();
+        if let Some(mut reader) = self.find(block::METADATA_KINDS) {
+            while reader.next_record(&mut record)?.is_some() {
+                let kind = record.split_first().map(|(&number, name)| (number, text(name)));
+                demanding_metadata.extend(kind.filter(|kind| demands::is_demanding_metadata(&kind.1)));
+            }
+        }
         Ok(Tables {
+            demanding_metadata,
             intrinsics: self.globals.values().map(Intrinsic::of).collect(),
             metadata_hashes: self
                 .metadata
@@ -279,7 +295,14 @@ impl<'data> Module<'data> {
     /// Fails if no object can be made of the module.
     pub fn check_compilable(&self) -> Result<()> {
         ensure!(!self.is_stand_in(), "it holds only a summary, which serves for --thinlto-index-only alone");
-        self.prepare()
+        self.prepare()?;
+        for &flag in self.metadata.named("llvm.module.flags") {
+            let [_, key, _] = *self.metadata.node(flag) else { continue };
+            let name = String::from_utf8_lossy(self.metadata.string(key).unwrap_or_default());
+            let can_ignore = demands::is_harmless_flag(&name) || self.integer_flag(&name) == Some(0);
+            ensure!(can_ignore, unsupported(format_args!("the module flag `{name}`")));
+        }
+        Ok(())
     }
 
     /// Decodes and verifies a body. `symbols` has an entry for each global.
@@ -337,6 +360,7 @@ impl<'data> Module<'data> {
         }
         let (global, tables) = (&self.globals[id], self.tables()?);
         global.obstacle.map_or(Ok(()), |what| Err(unsupported(what)))?;
+        tables.attributes.get(global.attributes)?.check_body()?;
         let value = global.operand.or_damaged("a variable has no value")? as u32;
         tables.constants().data(value, tables.types.id(global.ty)?, symbol_of)
     }

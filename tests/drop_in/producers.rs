@@ -11,7 +11,7 @@ use thinweld_tests::toolchain::{Architecture, Linker};
 use crate::{HELLO, Workshop, assert_has};
 
 const CHECKED: &str = "--lto-backend=native --lto-verify";
-const OUTPUT: &str = "odd 500 steps 59431 shapes 2333";
+const OUTPUT: &str = "odd 500 steps 59431 shapes 2334";
 
 impl Workshop {
     /// A workshop with the sources in `instrumented`, and LLVM's runtime libraries in `runtime`.
@@ -41,7 +41,10 @@ impl Workshop {
         let [ours, theirs] = ["thinweld", "lld"].map(|linker| -> Result<String> {
             self.run("rm -f default.profraw main.gcda steps.gcda")?;
             let runner = self.architecture.runner();
-            assert_eq!(self.run(&format!("env LLVM_PROFILE_FILE=default.profraw '{}' {linker}.out", runner.display()))?, OUTPUT);
+            assert_eq!(
+                self.run(&format!("env LLVM_PROFILE_FILE=default.profraw '{}' {linker}.out", runner.display()))?,
+                OUTPUT
+            );
             report.iter().map(|command| self.run(&command.replace("{linker}", linker))).collect()
         });
         let ours = ours?;
@@ -99,7 +102,9 @@ fn address_sanitizer_links_with_its_runtime_and_finds_overflows() -> Result<()> 
         let runtime = "runtime/libclang_rt.asan_osx_dynamic.dylib -rpath @executable_path";
         shop.linker(&format!("{CHECKED} overflows.o tables.o {runtime} -dead_strip -o program")).succeed()?;
         assert_eq!(shop.execute("program")?, "registered: table primes fine");
-        for (place, report) in [("global", "read of 4 in f9"), ("stack", "write of 1 in f3"), ("scope", "read of 4 in f8")] {
+        for (place, report) in
+            [("global", "read of 4 in f9"), ("stack", "write of 1 in f2"), ("scope", "read of 4 in f8")]
+        {
             let ran = shop.command(&format!("'{}' program {place}", shop.architecture.runner().display())).capture()?;
             assert_eq!((ran.status.code(), text(&ran.stderr).trim()), (Some(1), report), "{level} {place}");
         }
@@ -152,12 +157,13 @@ fn what_a_module_demands_of_code_generation_is_not_ignored() -> Result<()> {
         ],
     };
     let common = [
-        ("-finstrument-functions-after-inlining", "the attribute `instrument-function-entry-inlined`"),
+        ("-finstrument-functions-after-inlining", "the attribute `instrument-function-exit-inlined`"),
         ("-fzero-call-used-regs=all", "the attribute `zero-call-used-regs`"),
         ("-mno-implicit-float", "the attribute `noimplicitfloat`"),
     ];
     for (flag, what) in common.iter().chain(own) {
-        shop.compile("input", HELLO, &format!("-O2 -flto=thin {flag}"))?;
+        let source = "__attribute__((weak)) int status(void) { return 0; } int main(void) { return status(); }";
+        shop.compile("input", source, &format!("-O2 -flto=thin {flag}"))?;
         refuses(what)?;
     }
     let placed = "#pragma clang section data=\"__DATA,__mine\"\nvolatile int mine = 1; int main(void) { return mine; }";

@@ -178,7 +178,8 @@ impl<'a> Decoder<'a> {
                     block::CONSTANTS => self.read_constants(inner, &mut record)?,
                     block::METADATA => self.metadata.read(self.module.open(inner), &mut record)?,
                     block::ATTACHMENTS => self.attach_metadata(inner, &mut record)?,
-                    _ => {}
+                    block::VALUE_NAMES | block::USE_LISTS => {}
+                    id => return Err(unsupported(format_args!("the unknown block {id}"))),
                 },
             }
         }
@@ -262,6 +263,10 @@ impl<'a> Decoder<'a> {
         };
         let (mut reader, mut payloads) = (self.module.open(span), HashMap::new());
         while reader.next_record(record)?.is_some() {
+            let has = |kind: u64| record.as_rchunks::<2>().1.iter().any(|pair| pair[0] == kind);
+            if let Some((_, name)) = tables.demanding_metadata.iter().find(|kind| has(kind.0)) {
+                return Err(unsupported(format_args!("the metadata `{name}`")));
+            }
             // The function's own attachments come without an instruction's number.
             let Some((&index, pairs)) = record.split_first().filter(|_| record.len() % 2 == 1) else { continue };
             let anchor = *self.anchors.get(index as usize).or_damaged("metadata belongs to no instruction")?;
