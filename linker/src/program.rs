@@ -199,7 +199,9 @@ impl<'data> Program<'data> {
         let options = &self.config.options;
         let allows_all = options.undefined != crate::options::UndefinedSymbols::Error;
         for (id, symbol) in self.symbols.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
-            if allows_all && !symbol.is_root || options.allows_undefined(symbol.name.bytes) {
+            // The boundaries of sections and segments have a value by now, although nothing defines them.
+            let is_allowed = allows_all && !symbol.is_root || options.allows_undefined(symbol.name.bytes);
+            if is_allowed && self.values[id] == Value::Undefined {
                 self.values[id] = Value::Import(Import { dylib: None, export: Export::default() });
             }
         }

@@ -142,14 +142,18 @@ fn what_a_module_demands_of_code_generation_is_not_ignored() -> Result<()> {
         let linked = shop.linker(&format!("{CHECKED} input.o -o program")).capture()?;
         assert!(!linked.status.success(), "{what} was ignored");
         assert_has(&text(&linked.stderr), &format!("{what} is not supported"));
+        assert_has(
+            &text(&shop.linker("input.o -undefined dynamic_lookup -o program").succeed()?.stderr),
+            "so clang compiled this module",
+        );
         Ok(())
     };
     let own: &[_] = match shop.architecture {
         Architecture::X86_64 => &[
-            ("-mretpoline", "the feature `+retpoline-indirect-branches`"),
+            ("-mharden-sls=return", "the feature `+harden-sls-ret`"),
             ("-fcf-protection=branch", "the module flag `cf-protection-branch`"),
             ("-mstackrealign", "the attribute `stackrealign`"),
-            ("-fsanitize=function", "the metadata `func_sanitize`"),
+            ("-fsanitize=function -fsanitize-trap=all", "the metadata `func_sanitize`"),
         ],
         Architecture::Arm64 => &[
             ("-ffixed-x20", "the feature `+reserve-x20`"),
@@ -174,7 +178,7 @@ fn what_a_module_demands_of_code_generation_is_not_ignored() -> Result<()> {
     for (argument, after_call, ending, what) in [
         ("", "\"novel\"", "", "the attribute `novel`"),
         ("\"novel\"=\"1\"", "", "", "the attribute `novel`"),
-        ("", "[\"novel\"(i32 1)]", "", "the operand bundle `novel`"),
+        ("", "[\"kcfi\"(i32 1)]", "", "the operand bundle `kcfi`"),
         ("", "", flag, "the module flag `novel`"),
     ] {
         let body = format!("%status = call i32 @putchar(i32 {argument} 10) {after_call}\nret i32 %status");

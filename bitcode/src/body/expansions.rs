@@ -18,6 +18,18 @@ impl Decoder<'_> {
         let arguments = self.arguments(call, call.arguments.len())?;
         let for_type = |symbol: Option<SymbolId>| symbol.ok_or_else(|| unsupported(format_args!("the type {ty}")));
         let value = match (expansion, &arguments[..]) {
+            (Expansion::DynamicAreaOffset, []) => {
+                // Outgoing arguments lie between the two, and an empty allocation starts just above them.
+                let (saved, nothing) =
+                    (self.operation(Opcode::StackSave, Type::POINTER, &[]), self.function.constant(Type::I64, 0));
+                let allocation = Instruction::new(Opcode::DynamicAllocate, Type::POINTER, &[nothing]);
+                let area = self.emit(allocation.with_detail(Access::plain(0).detail()));
+                self.operation(Opcode::StackRestore, Type::VOID, &[saved]);
+                let [area, saved] =
+                    [area, saved].map(|pointer| self.operation(Opcode::PointerToInteger, Type::I64, &[pointer]));
+                let offset = self.operation(Opcode::Subtract, Type::I64, &[area, saved]);
+                self.resize(offset, ty, Opcode::ZeroExtend)
+            }
             (Expansion::PointerMask, &[pointer, mask]) => {
                 // An offset from the pointer keeps what it points into.
                 let word = ty.with_element(Type::I64);

@@ -65,6 +65,8 @@ pub enum Intrinsic {
 #[derive(Clone, Copy)]
 pub enum Expansion {
     PointerMask,
+    /// From the stack pointer up to the latest `alloca`.
+    DynamicAreaOffset,
     /// Gives -1, 0 or 1. The predicate is "greater".
     ThreeWay(Predicate),
     LoadRelative,
@@ -130,6 +132,7 @@ impl Intrinsic {
             "smin" | "smax" | "umin" | "umax" | "ctpop" | "bswap" | "bitreverse" | "fshl" | "fshr" | "fmuladd"
             | "fma" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" | "fptosi.sat" | "fptoui.sat" | "va_start"
             | "va_copy" => plain(Opcode::from_name(&name.replace('.', "_"))?),
+            "get.dynamic.area.offset" => Expansion(self::Expansion::DynamicAreaOffset),
             "stacksave" | "stackaddress" => plain(Opcode::StackSave),
             "stackrestore" => plain(Opcode::StackRestore),
             "eh.typeid.for" => plain(Opcode::ExceptionTypeId),

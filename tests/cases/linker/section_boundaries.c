@@ -1,4 +1,7 @@
 // section$start$ and section$end$ enclose what every file puts in a section, and meet when none does.
+//# link:
+//# stdout: 2 3 0
+//# link: -undefined dynamic_lookup
 //# stdout: 2 3 0
 #include <stdio.h>
 extern int start[] __asm__("section$start$__DATA$__list"), end[] __asm__("section$end$__DATA$__list");
