@@ -2,6 +2,7 @@
 #include "system.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,7 @@ DEFINE(int, mach_timebase_info, uint32_t ratio[2]) {
 int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *owner);
 EXPORT(atexit, atexit);
+EXPORT(pthread_atfork, pthread_atfork);
 EXPORT(__cxa_atexit, __cxa_atexit);
 
 DEFINE(void, _tlv_atexit, void (*function)(void *), void *argument) {
