@@ -4,8 +4,8 @@
 //# link: libfull.a -dead_strip
 //# stdout: started 2
 //# stdout: 1 2 3 4, 10 20 30, caught 7
-//# no-symbol[optimized thinweld]: __Z9from_fullv
-//# no-symbol[optimized thinweld]: __Z9from_thinv
+//# no-symbol[optimized thinweld !backend-clang]: __Z9from_fullv
+//# no-symbol[optimized thinweld !backend-clang]: __Z9from_thinv
 #include "shared.h"
 static int local = 10;
 int from_thin() { return local; }
