@@ -1,5 +1,7 @@
 // Modules without a ThinLTO summary mix with thin ones and native ones, also from an archive and from an older clang.
 // They share weak definitions, keep their locals apart, and are inlined into and out of.
+// A distributed build treats such modules as native code, so its output differs.
+//# skip: distributor
 //# archive: libfull.a member.o unused.o
 //# link: libfull.a -dead_strip
 //# stdout: started 2
