@@ -44,8 +44,9 @@ impl Trial<'_> {
         };
         Ok(match self.attempt(&folder)? {
             Ok(exercised) => Verdict::Agrees(exercised),
-            Err(Problem::Link(problem)) => Verdict::Differs(problem),
-            Err(Problem::Run(problem)) => match self.peer().attempt(&folder)? {
+            // No fault of a producer excuses a failed link, except for writing bitcode that is not valid.
+            Err(Problem::Link(problem)) if !problem.contains("damaged bitcode") => Verdict::Differs(problem),
+            Err(Problem::Link(problem) | Problem::Run(problem)) => match self.peer().attempt(&folder)? {
                 Ok(_) => Verdict::Differs(problem),
                 Err(Problem::Link(problem) | Problem::Run(problem)) => {
                     Verdict::Undecided(format!("with lld, {problem}"))

@@ -144,7 +144,11 @@ impl Builder {
             self.offer(parameter);
         }
         self.statements(8, 1, &[]);
-        let value = self.operation();
+        let mut value = self.operation();
+        // When LLVM 22 returns such a vector in memory on x86-64, the caller and the callee disagree on where its lanes are.
+        if value.ty.lanes.is_some() && !value.ty.bits().is_power_of_two() {
+            value = self.cast("zext", &value, value.ty.stored());
+        }
         let (linkage, attribute) = (self.pick(&["internal ", "", ""]), self.pick(&[" noinline", "", ""]));
         let heading = format!("{} {name}(ptr %input, ptr %memory{list})", value.ty);
         let function = Function {
