@@ -7,7 +7,7 @@ void *dlsym(void *, const char *);
 
 alignas(64) unsigned char memory[256];
 static unsigned long state, sum;
-static bool is_small;
+bool is_small;
 
 unsigned long next_random() {
   state = state * 6364136223846793005 + 1442695040888963407;

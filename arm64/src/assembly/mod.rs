@@ -11,7 +11,7 @@ use crate::encode::Jump;
 use hashbrown::HashMap;
 use items::Attempt;
 use std::sync::LazyLock;
-use thinweld_codegen::assembly::{Assembler, Dialect, arguments};
+use thinweld_codegen::assembly::{Assembler, Dialect, Setting, arguments, assemble};
 use thinweld_codegen::buffer::Jump as _;
 
 pub const DIALECT: Dialect = Dialect {
@@ -75,6 +75,12 @@ static FORMS: LazyLock<HashMap<String, Vec<Form>>> = LazyLock::new(|| {
     }
     forms
 });
+
+/// Of one instruction that names no symbol.
+pub fn word(text: &str) -> Option<u32> {
+    let sections = assemble(text, &DIALECT, Setting::Function).ok()?.sections;
+    Some(u32::from_le_bytes(*sections[0].contents.bytes.first_chunk()?))
+}
 
 fn encode(assembler: &mut Assembler, mnemonic: &str, rest: &str) -> Option<()> {
     // Apple's syntax gives the arrangement once, after the mnemonic.

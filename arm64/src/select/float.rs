@@ -14,12 +14,12 @@ const FROM_INTEGER_REGISTER: u32 = 0x1e27_0000;
 pub const INSERT_BITS: u32 = 0x6ea0_1c00;
 
 pub fn precision(ty: Type) -> u32 {
-    u32::from(ty.element_bits() == 64) << 22
+    if ty == Type::F16 { 3 << 22 } else { u32::from(ty.element_bits() == 64) << 22 }
 }
 
 /// Both size fields of a move between the two kinds of register.
 fn both_sizes(ty: Type) -> u32 {
-    precision(ty) | width(ty)
+    if ty.bits() == 64 { precision(ty) | WIDE } else { 0 }
 }
 
 /// The eight bits from which `fmov` makes the number, if it can.
@@ -62,8 +62,7 @@ impl Selector<'_, '_> {
             MathBinary => binary(if instruction.math() == Math::Minimum { 7 } else { 6 }),
             MultiplyAdd | FusedMultiplyAdd => 0x1f00_0000 | precision(ty),
             FloatNegate => unary(2),
-            FloatTruncate => unary(4),
-            FloatExtend => unary(5),
+            FloatTruncate | FloatExtend => unary(4 + (precision(ty) >> 22)),
             MathUnary => unary([1, 3, 10, 9, 11, 14, 15, 12][instruction.math() as usize]),
             // These saturate whether or not they have to.
             FloatToSigned | FloatToSignedSaturating => 0x1e38_0000 | precision(input) | width(ty),

@@ -1,205 +1,176 @@
 //! NEON, CRC and cryptographic intrinsics that are one instruction, or a short run of them.
+//!
+//! An intrinsic is spelled out as assembly, with its types as the shapes of its registers and zero as their numbers.
+//! The assembler then gives its word, or says that there is no such form.
 
-use super::float::precision;
-use super::vector::{lane_field, lane_size};
+use super::vector::lane_field;
 use super::{Selector, Source};
+use crate::assembly::word;
 use smallvec::SmallVec;
 use thinweld_codegen::machine::Register;
 use thinweld_codegen::selection::{SHORT_INPUT, SHORT_RESULT, Values};
-use thinweld_ir::{Function, Type, TypeKind, Value};
+use thinweld_ir::{Function, Type, Value};
 
-/// The instruction works on all 128 bits.
-const WHOLE: u32 = 1 << 30;
-const UNSIGNED: u32 = 1 << 29;
-/// Picks the other float instruction of a pair.
-const OTHER: u32 = 1 << 23;
+const FROM_INTEGER_REGISTER: u32 = 0x9e67_0000;
 
-/// Says which type fills the size fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
-    /// The first operand's.
-    Lanes,
-    /// The result's, which is short.
-    Narrow,
-    /// The last operand is a constant amount, and the result's lanes are those that it counts in.
-    ShiftRight,
-    ShiftLeft,
-    /// Across all lanes, or else by repeating the given pairwise instruction.
-    Reduce(u32),
-    /// Only the result's length.
-    Length,
-    /// None, and the operands are in integer registers.
+    Plain,
+    /// The first operand is also the destination.
+    Tied,
+    /// Across all lanes, or else by repeating the pairwise instruction.
+    Reduce(&'static str),
+    /// Integers are in integer registers. Otherwise they go through vector registers.
     Integer,
-    /// None. Integers go through vector registers.
-    Fixed,
 }
 
 use Shape::*;
 
-const fn same(opcode: u32) -> u32 {
-    0x0e20_0400 | opcode << 11
-}
-
-const fn unary(opcode: u32) -> u32 {
-    0x0e20_0800 | opcode << 12
-}
-
-const fn across(opcode: u32) -> u32 {
-    0x0e30_0800 | opcode << 12
-}
-
-const fn different(opcode: u32) -> u32 {
-    0x0e20_0000 | opcode << 12
-}
-
-const fn shift(opcode: u32) -> u32 {
-    0x0f00_0400 | opcode << 11
-}
-
-/// Names without `aarch64.` and the family. `?` stands for `s`, or for `u` in the instruction with `UNSIGNED`. A final
-/// `!` marks one whose first operand is also its destination.
+/// Names without `aarch64.` and the family, and their assembly. In a name `?` is `s` or `u`. In the assembly it is the
+/// same letter, `@` is the name, `*` the result and the operands that are left, and `#` the last operand, a constant.
 #[rustfmt::skip]
-const INTRINSICS: &[(&str, u32, Shape)] = &[
-    ("?hadd", same(0x00), Lanes), ("?qadd", same(0x01), Lanes), ("?rhadd", same(0x02), Lanes), ("?hsub", same(0x04), Lanes),
-    ("?qsub", same(0x05), Lanes), ("?shl", same(0x08), Lanes), ("?qshl", same(0x09), Lanes), ("?rshl", same(0x0a), Lanes),
-    ("?qrshl", same(0x0b), Lanes), ("?max", same(0x0c), Lanes), ("?min", same(0x0d), Lanes), ("?abd", same(0x0e), Lanes),
-    ("?maxp", same(0x14), Lanes), ("?minp", same(0x15), Lanes), ("addp", same(0x17), Lanes),
-    ("sqdmulh", same(0x16), Lanes), ("sqrdmulh", same(0x16) | UNSIGNED, Lanes), ("pmul", same(0x13) | UNSIGNED, Lanes),
-    ("sqrdmlah!", 0x2e00_8400, Lanes), ("sqrdmlsh!", 0x2e00_8c00, Lanes),
-    ("fmaxnm", same(0x18), Lanes), ("fminnm", same(0x18) | OTHER, Lanes), ("fmulx", same(0x1b), Lanes),
-    ("fmax", same(0x1e), Lanes), ("fmin", same(0x1e) | OTHER, Lanes),
-    ("frecps", same(0x1f), Lanes), ("frsqrts", same(0x1f) | OTHER, Lanes),
-    ("fmaxnmp", same(0x18) | UNSIGNED, Lanes), ("fminnmp", same(0x18) | UNSIGNED | OTHER, Lanes),
-    ("faddp", same(0x1a) | UNSIGNED, Lanes), ("fabd", same(0x1a) | UNSIGNED | OTHER, Lanes),
-    ("facge", same(0x1d) | UNSIGNED, Lanes), ("facgt", same(0x1d) | UNSIGNED | OTHER, Lanes),
-    ("fmaxp", same(0x1e) | UNSIGNED, Lanes), ("fminp", same(0x1e) | UNSIGNED | OTHER, Lanes),
-    ("?addlp", unary(0x02), Lanes), ("suqadd!", unary(0x03), Lanes), ("usqadd!", unary(0x03) | UNSIGNED, Lanes),
-    ("cls", unary(0x04), Lanes), ("sqabs", unary(0x07), Lanes), ("sqneg", unary(0x07) | UNSIGNED, Lanes),
-    ("abs", unary(0x0b), Lanes), ("?qxtn", unary(0x14), Narrow), ("sqxtun", unary(0x12) | UNSIGNED, Narrow),
-    ("fcvtn?", unary(0x1a), Lanes), ("fcvtp?", unary(0x1a) | OTHER, Lanes), ("fcvtm?", unary(0x1b), Lanes),
-    ("fcvtz?", unary(0x1b) | OTHER, Lanes), ("fcvta?", unary(0x1c), Lanes),
-    ("frecpe", unary(0x1d) | OTHER, Lanes), ("frsqrte", unary(0x1d) | UNSIGNED | OTHER, Lanes),
-    ("urecpe", unary(0x1c), Lanes), ("ursqrte", unary(0x1c) | UNSIGNED, Lanes),
-    ("vcvtfp2hf", unary(0x16), Fixed), ("vcvthf2fp", unary(0x17), Fixed),
-    ("?addlv", across(0x03), Reduce(unary(0x02))), ("?maxv", across(0x0a), Reduce(same(0x14))),
-    ("?minv", across(0x1a), Reduce(same(0x15))),
-    ("saddv", across(0x1b), Reduce(same(0x17))), ("uaddv", across(0x1b), Reduce(same(0x17))),
-    ("faddv", UNSIGNED, Reduce(same(0x1a))), ("fmaxv", UNSIGNED, Reduce(same(0x1e))), ("fminv", UNSIGNED, Reduce(same(0x1e) | OTHER)),
-    ("fmaxnmv", UNSIGNED, Reduce(same(0x18))), ("fminnmv", UNSIGNED, Reduce(same(0x18) | OTHER)),
-    ("?mull", different(0xc), Lanes), ("sqdmull", different(0xd), Lanes), ("pmull", different(0xe), Lanes),
-    ("raddhn", different(0x4) | UNSIGNED, Narrow), ("rsubhn", different(0x6) | UNSIGNED, Narrow),
-    ("sqshrun", shift(0x10) | UNSIGNED, ShiftRight), ("rshrn", shift(0x11), ShiftRight),
-    ("sqrshrun", shift(0x11) | UNSIGNED, ShiftRight), ("?qshrn", shift(0x12), ShiftRight), ("?qrshrn", shift(0x13), ShiftRight),
-    ("vsri!", shift(0x08) | UNSIGNED, ShiftRight), ("vsli!", shift(0x0a) | UNSIGNED, ShiftLeft),
-    ("sqshlu", shift(0x0c) | UNSIGNED, ShiftLeft),
-    ("vcvtfx?2fp", shift(0x1c), ShiftRight), ("vcvtfp2fx?", shift(0x1f), ShiftRight),
-    ("?dot!", 0x0e80_9400, Length), ("tbl1", 0x0e00_0000, Length), ("tbx1!", 0x0e00_1000, Length),
-    ("pmull64", 0x0ee0_e000, Fixed),
-    ("aese!", 0x4e28_4800, Fixed), ("aesd!", 0x4e28_5800, Fixed), ("aesmc", 0x4e28_6800, Fixed), ("aesimc", 0x4e28_7800, Fixed),
-    ("sha1c!", 0x5e00_0000, Fixed), ("sha1p!", 0x5e00_1000, Fixed), ("sha1m!", 0x5e00_2000, Fixed), ("sha1h", 0x5e28_0800, Fixed),
-    ("sha1su0!", 0x5e00_3000, Fixed), ("sha1su1!", 0x5e28_1800, Fixed),
-    ("sha256h!", 0x5e00_4000, Fixed), ("sha256h2!", 0x5e00_5000, Fixed),
-    ("sha256su0!", 0x5e28_2800, Fixed), ("sha256su1!", 0x5e00_6000, Fixed),
-    ("sha512h!", 0xce60_8000, Fixed), ("sha512h2!", 0xce60_8400, Fixed),
-    ("sha512su0!", 0xcec0_8000, Fixed), ("sha512su1!", 0xce60_8800, Fixed), ("rax1", 0xce60_8c00, Fixed),
-    ("eor3s", 0xce00_0000, Fixed), ("eor3u", 0xce00_0000, Fixed), ("bcaxs", 0xce20_0000, Fixed), ("bcaxu", 0xce20_0000, Fixed),
-    ("crc32b", 0x1ac0_4000, Integer), ("crc32h", 0x1ac0_4400, Integer), ("crc32w", 0x1ac0_4800, Integer), ("crc32x", 0x9ac0_4c00, Integer),
-    ("crc32cb", 0x1ac0_5000, Integer), ("crc32ch", 0x1ac0_5400, Integer), ("crc32cw", 0x1ac0_5800, Integer), ("crc32cx", 0x9ac0_5c00, Integer),
+const INTRINSICS: &[(&str, &str, Shape)] = &[
+    ("?hadd ?qadd ?rhadd ?hsub ?qsub ?shl ?qshl ?rshl ?qrshl ?max ?min ?abd ?maxp ?minp addp sqdmulh sqrdmulh pmul", "@ *", Plain),
+    ("fmaxnm fminnm fmulx fmax fmin frecps frsqrts fmaxnmp fminnmp faddp fabd facge facgt fmaxp fminp", "@ *", Plain),
+    ("?addlp sqabs sqneg abs ?qxtn sqxtun ?mull sqdmull pmull addhn subhn raddhn rsubhn urecpe ursqrte", "@ *", Plain),
+    ("frecpe frecpx frsqrte frint32x frint32z frint64x frint64z fcvtxn aesmc aesimc sha1h rax1", "@ *", Plain),
+    ("cls", "@ *", Integer), ("cls64", "cls x0, x0", Integer),
+    ("fcvtn? fcvtp? fcvtm? fcvtz? fcvta? fjcvtzs ?div crc32b crc32h crc32w crc32x crc32cb crc32ch crc32cw crc32cx", "@ *", Integer),
+    ("sqrdmlah sqrdmlsh suqadd usqadd ?dot usdot ?mmla usmmla bfdot bfmmla bfmlalb bfmlalt", "@ *", Tied),
+    ("aese aesd sha1su0 sha1su1 sha256su0 sha256su1 sha512su0 sha512su1", "@ *", Tied),
+    ("fmlal fmlal2 fmlsl fmlsl2", "@ v0.2s, v0.2h, v0.2h|@ v0.4s, v0.4h, v0.4h", Tied),
+    ("sqshrun rshrn sqrshrun ?qshrn ?qrshrn sqshlu xar", "@ *, #", Plain),
+    ("vsri", "sri *, #", Tied), ("vsli", "sli *, #", Tied),
+    ("vcvtfx?2fp", "?cvtf *, #", Integer), ("vcvtfp2fx?", "fcvtz? *, #", Integer),
+    ("vcvtfp2hf", "fcvtn *", Plain), ("vcvthf2fp", "fcvtl *", Plain),
+    ("scalar.?qxtn", "?qxtn *", Plain), ("scalar.sqxtun", "sqxtun *", Plain), ("sqdmulls.scalar", "sqdmull *", Plain),
+    ("vcadd.rot90", "fcadd *, 90", Plain), ("vcadd.rot270", "fcadd *, 270", Plain),
+    ("vcmla.rot0", "fcmla *, 0", Tied), ("vcmla.rot90", "fcmla *, 90", Tied),
+    ("vcmla.rot180", "fcmla *, 180", Tied), ("vcmla.rot270", "fcmla *, 270", Tied),
+    ("?addlv", "@ *", Reduce("?addlp")), ("?addv", "addv *", Reduce("addp")), ("faddv", "@ *", Reduce("faddp")),
+    ("?maxv", "@ *", Reduce("?maxp")), ("?minv", "@ *", Reduce("?minp")),
+    ("fmaxv", "@ *", Reduce("fmaxp")), ("fminv", "@ *", Reduce("fminp")),
+    ("fmaxnmv", "@ *", Reduce("fmaxnmp")), ("fminnmv", "@ *", Reduce("fminnmp")),
+    ("tbl1", "tbl v0.8b, {v0.16b}, v0.8b|tbl v0.16b, {v0.16b}, v0.16b", Plain),
+    ("tbx1", "tbx v0.8b, {v0.16b}, v0.8b|tbx v0.16b, {v0.16b}, v0.16b", Tied),
+    ("pmull64", "pmull v0.1q, v0.1d, v0.1d", Plain),
+    ("sha1c sha1p sha1m", "@ q0, s0, v0.4s", Tied), ("sha256h sha256h2", "@ q0, q0, v0.4s", Tied),
+    ("sha512h sha512h2", "@ q0, q0, v0.2d", Tied),
+    ("eor3?", "eor3 v0.16b, v0.16b, v0.16b, v0.16b", Plain), ("bcax?", "bcax v0.16b, v0.16b, v0.16b, v0.16b", Plain),
 ];
 
-/// The word, its shape, and whether the first operand is the destination.
-fn find(function: &Function, value: Value) -> Option<(u32, Shape, bool)> {
-    let name = function.intrinsic_name(value).strip_prefix("aarch64.")?;
-    let name = name.strip_prefix("neon.").or(name.strip_prefix("crypto.")).unwrap_or(name);
-    INTRINSICS.iter().find_map(|&(pattern, word, shape)| {
-        let stem = pattern.trim_end_matches('!');
-        let sign = match stem.split_once('?') {
-            Some((before, after)) => ["s", "u"]
-                .iter()
-                .position(|&sign| name.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) == Some(sign))?,
-            None => (stem == name).then_some(0)?,
-        };
-        Some((word | (sign as u32 * UNSIGNED), shape, stem != pattern))
+struct Plan {
+    word: u32,
+    shape: Shape,
+    operands: SmallVec<[Value; 3]>,
+    /// How often a pairwise instruction is applied.
+    rounds: u32,
+}
+
+fn scalar_name(bits: u32) -> Option<String> {
+    Some(format!("{}0", ["b", "h", "s", "d"].get((bits.ilog2() as usize).checked_sub(3)?)?))
+}
+
+fn register_name(ty: Type, is_short: bool, shape: Shape) -> Option<String> {
+    let (bits, scalar) = (ty.element_bits(), scalar_name(ty.element_bits())?);
+    Some(match ty.is_vector() {
+        true => format!("v0.{}{}", if is_short { 64 } else { 128 } / bits, &scalar[..1]),
+        // An integer of 16 bits stands for a float.
+        false if shape == Integer && ty.is_word() && bits > 16 => if bits == 64 { "x0" } else { "w0" }.into(),
+        false => scalar,
     })
+}
+
+fn plan(function: &Function, value: Value) -> Option<Plan> {
+    let name = function.intrinsic_name(value).strip_prefix("aarch64.")?;
+    let name = ["neon.", "crypto.", "sisd."].iter().find_map(|family| name.strip_prefix(family)).unwrap_or(name);
+    let sign = |pattern: &str| match pattern.split_once('?') {
+        Some((before, after)) => {
+            name.strip_prefix(before)?.strip_suffix(after).filter(|sign| matches!(*sign, "s" | "u"))
+        }
+        None => (pattern == name).then_some(""),
+    };
+    let (sign, text, shape) =
+        INTRINSICS.iter().find_map(|&(names, text, shape)| Some((names.split(' ').find_map(sign)?, text, shape)))?;
+    let instruction = &function[value];
+    let (ty, input) = (instruction.ty, function[instruction.slots[0]].ty);
+    let [has_short_result, has_short_input] = [SHORT_RESULT, SHORT_INPUT].map(|flag| instruction.flags.contains(flag));
+    let mut operands: SmallVec<[Value; 3]> =
+        instruction.slots.into_iter().filter(|&operand| function[operand].ty != Type::I1).collect();
+    // Of two spellings, the first is for a short result.
+    let text = text.split_once('|').map_or(text, |(short, whole)| if has_short_result { short } else { whole });
+    let mut text = text.replace('@', name).replace('?', sign);
+    if text.contains('#') {
+        let last = operands.pop()?;
+        let amount = function.as_constant(last).or(function.wide_bytes(last).map(|lanes| lanes[0].into()))?;
+        text = text.replace('#', &amount.to_string());
+    }
+    // One lane of 64 bits mostly has no short form, but a spare lane does no harm.
+    let is_short = |is_short: bool, ty: Type| is_short && ty.element_bits() < 64;
+    if let Reduce(pairwise) = shape {
+        let (lanes, is_long) = (input.lanes() >> u32::from(has_short_input), name.ends_with("lv"));
+        let source = register_name(input, has_short_input, shape)?;
+        let result = scalar_name(input.element_bits() << u32::from(is_long))?;
+        let across = word(&text.replace('*', &format!("{result}, {source}"))).filter(|_| lanes > 2);
+        let pairs = if is_long { format!("v0.1d, {source}") } else { [source.as_str(); 3].join(", ") };
+        let word = across.or_else(|| word(&format!("{} {pairs}", pairwise.replace('?', sign))))?;
+        let is_once = across.is_some() || is_long;
+        return Some(Plan { word, shape, operands, rounds: if is_once { 0 } else { lanes.ilog2() } });
+    }
+    // Further operands have the length of the first.
+    let names = operands[usize::from(shape == Tied)..]
+        .iter()
+        .map(|&operand| register_name(function[operand].ty, is_short(has_short_input, function[operand].ty), shape));
+    let mut names: Vec<String> = names.collect::<Option<_>>()?;
+    // The outcome of a comparison has the size of what is compared.
+    let ty = if name.starts_with("fac") { input } else { ty };
+    let is_lengthened = name.ends_with("addlp");
+    names.insert(0, register_name(ty, is_short(has_short_result, ty) || is_lengthened && has_short_result, shape)?);
+    Some(Plan { word: word(&text.replace('*', &names.join(", ")))?, shape, operands, rounds: 0 })
 }
 
 pub fn supports(function: &Function, value: Value) -> bool {
-    let (ty, input) = (function[value].ty, function[function[value].slots[0]].ty);
-    let is_half = |ty: Type| ty.element().is_float() && ty.element_bits() < 32;
-    // Scalar forms are other instructions.
-    find(function, value).is_some_and(|(_, shape, _)| {
-        !is_half(ty)
-            && !is_half(input)
-            && (matches!(shape, Integer | Fixed) || input.is_vector() && (ty.is_vector() || matches!(shape, Reduce(_))))
-    })
-}
-
-fn size_fields(ty: Type) -> u32 {
-    if ty.kind() == TypeKind::Float { precision(ty) } else { lane_size(ty) }
+    plan(function, value).is_some()
 }
 
 impl Selector<'_, '_> {
     pub(super) fn intrinsic(&mut self, value: Value) {
-        let Some((word, shape, is_tied)) = find(self.function, value) else { return };
-        let instruction = &self.function[value];
-        let (ty, input, result) = (instruction.ty, self.function[instruction.slots[0]].ty, self.out.register(value));
-        // One lane of 64 bits has no short form, but a spare lane does no harm.
-        let length =
-            |flag, ty: Type| if instruction.flags.contains(flag) && ty.element_bits() < 64 { 0 } else { WHOLE };
-        let mut operands: SmallVec<[Value; 3]> =
-            instruction.slots.into_iter().filter(|&operand| self.function[operand].ty != Type::I1).collect();
-        let mut amount = || {
-            let last = operands.pop()?;
-            self.function
-                .as_constant(last)
-                .or(self.function.wide_bytes(last).map(|lanes| lanes[0].into()))
-                .map(|amount| amount as u32)
-        };
-        let word = match shape {
-            Lanes | Reduce(_) => word | size_fields(input) | length(SHORT_INPUT, input),
-            Narrow => word | lane_size(ty),
-            ShiftRight => word | length(SHORT_RESULT, ty) | (2 * ty.element_bits() - amount().unwrap_or(1)) << 16,
-            ShiftLeft => word | length(SHORT_RESULT, ty) | (ty.element_bits() + amount().unwrap_or(0)) << 16,
-            Length => word | length(SHORT_RESULT, ty),
-            Integer | Fixed => word,
-        };
-        let vector = Type::I8.vector(16);
+        let Some(Plan { word, shape, operands, rounds }) = plan(self.function, value) else { return };
+        let (ty, result, vector) = (self.function[value].ty, self.out.register(value), Type::I8.vector(16));
+        let must_move = |ty: Type| ty.is_word() && (shape != Integer || ty.bits() <= 16);
         let mut registers: SmallVec<[Register; 3]> = SmallVec::new();
         for operand in operands {
             let register = self.register(operand);
-            let must_move = shape != Integer && self.function[operand].ty.is_word();
-            registers.push(if must_move { self.compute(0x9e67_0000, vector, &[Some(register)]) } else { register });
+            let is_moved = must_move(self.function[operand].ty);
+            registers.push(if is_moved {
+                self.compute(FROM_INTEGER_REGISTER, vector, &[Some(register)])
+            } else {
+                register
+            });
         }
         let sources: SmallVec<[Source; 3]> = registers.iter().copied().map(Some).collect();
-        let lanes = input.lanes() >> u32::from(instruction.flags.contains(SHORT_INPUT));
-        let output = if ty.is_vector() || shape == Integer { result } else { self.out.temporary(vector) };
-        match shape {
-            Reduce(pairwise) if lanes == 2 || input.kind() == TypeKind::Float => {
-                let (step, count) = (
-                    pairwise | word & (UNSIGNED | WHOLE) | size_fields(input),
-                    if pairwise == unary(0x02) { 1 } else { 2 },
-                );
-                let halved = if lanes == 4 { Some(self.compute(step, vector, &[sources[0]; 2])) } else { sources[0] };
-                self.define(step, output, &[halved; 2][..count])
-            }
-            _ if is_tied => self.update(word, output, registers[0], &registers[1..]),
-            _ => self.define(word, output, &sources),
-        };
+        let output = if must_move(ty) { self.out.temporary(vector) } else { result };
+        if rounds > 0 {
+            let halved = (1..rounds).fold(sources[0], |whole, _| Some(self.compute(word, vector, &[whole; 2])));
+            self.define(word, output, &[halved; 2]);
+        } else if shape == Tied {
+            self.update(word, output, registers[0], &registers[1..]);
+        } else {
+            self.define(word, output, &sources);
+        }
         if output != result {
-            self.take_scalar(result, output, value);
+            self.take_integer(result, output, value, matches!(shape, Reduce(_)));
         }
     }
 
     /// A reduction of narrow lanes gives its result extended, by the sign that its name starts with.
-    fn take_scalar(&mut self, result: Register, vector: Register, value: Value) {
+    fn take_integer(&mut self, result: Register, vector: Register, value: Value, is_reduction: bool) {
         let (ty, input) = (self.function[value].ty, self.function[self.function[value].slots[0]].ty);
         let name = self.function.intrinsic_name(value);
-        let lane = Type::integer(input.element_bits() << u32::from(name.ends_with("lv")));
-        let word = match () {
-            () if ty.is_float() => 0x5e00_0400,
-            () if lane.bits() < ty.bits() && name.contains("neon.s") => 0x0e00_2c00,
-            () => 0x0e00_3c00 | crate::encode::width(lane) >> 1,
-        };
+        let lane =
+            if is_reduction { Type::integer(input.element_bits() << u32::from(name.ends_with("lv"))) } else { ty };
+        let is_signed = lane.bits() < ty.bits() && name.contains("neon.s");
+        let word = if is_signed { 0x0e00_2c00 } else { 0x0e00_3c00 | crate::encode::width(lane) >> 1 };
         self.define(word | lane_field(lane, 0), result, &[Some(vector)]);
     }
 }

@@ -37,6 +37,9 @@ pub fn supports(function: &Function, value: Value) -> bool {
         Phi | Freeze | Opaque => true,
         Coroutine => false,
         Bitcast if ty.bits() == 16 => ty.is_word() != input.is_word(),
+        FloatExtend | FloatTruncate if [ty, input].contains(&Type::F16) => {
+            [ty, input].iter().any(|other| matches!(*other, Type::F32 | Type::F64))
+        }
         _ if types.any(|ty| ty.is_float() && !matches!(ty, Type::F32 | Type::F64)) => false,
         Load | Store | CompareExchange | Project | Select => true,
         Intrinsic => intrinsics::supports(function, value),

@@ -101,6 +101,7 @@ impl Decoder<'_> {
             4 => (FloatToSigned, Flags::empty()),
             5 => (UnsignedToFloat, flag_if(bits, Flags::NON_NEGATIVE)),
             6 => (SignedToFloat, Flags::empty()),
+            7 | 8 if let Some(converted) = self.convert_halves(operand, ty) => return Ok(converted),
             7 => (FloatTruncate, float_flags(bits)),
             8 => (FloatExtend, float_flags(bits)),
             cast::TO_INTEGER | cast::TO_ADDRESS => {

@@ -17,6 +17,7 @@ fn carrier(constraint: &str, ty: Type) -> Type {
         8 | 16 | 32 | 64 if !ty.is_word() && is_any_of("rqg") => Type::integer(ty.bits()),
         32 if ty.is_word() && is_any_of("xvw") => Type::F32,
         64 if ty.is_word() && is_any_of("xvw") => Type::F64,
+        _ if ty.is_vector() && ty.element_bits() == 16 => ty.with_element(Type::I16),
         128 if ty == Type::I128 && is_any_of("xvw") => Type::I64.vector(2),
         _ => ty,
     }

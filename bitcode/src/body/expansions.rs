@@ -113,7 +113,6 @@ impl Decoder<'_> {
                 let length = self.scale(count, ty.bytes().into(), Flags::empty());
                 self.call_runtime(runtime::MEMSET_PATTERN, &[destination, slot, length], &[])
             }
-            (Expansion::Processor(operation), arguments) => self.processor_operation(operation, arguments, ty)?,
             _ => return Err(crate::damaged("the arguments are wrong")),
         };
         Ok(smallvec![value])

@@ -9,14 +9,12 @@ use super::machine_state::MachineState;
 use super::neon::Neon;
 use super::processor::Operation;
 use super::strict_floats::Strict;
+use super::templates::Template;
 use super::values::{Operand, Parts};
 use crate::{Global, GlobalKind, OrDamaged};
 use anyhow::Result;
 use smallvec::smallvec;
-use thinweld_ir::{
-    Access, Attributes, CallSite, Flags, InlineAssembly, Instruction, Math, Opcode, Overflow, Predicate, Signature,
-    SymbolId, Type, Value, runtime,
-};
+use thinweld_ir::{Access, Flags, Instruction, Math, Opcode, Overflow, Predicate, SymbolId, Type, Value, runtime};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -40,8 +38,7 @@ pub enum Intrinsic {
     Constant(u64),
     ObjectSize,
     ArcUse,
-    /// A template, and a constraint with a comma for each argument. No access to memory may cross it.
-    Assembly(&'static str, &'static str),
+    Template(Template),
     UnalignedLoad,
     /// Stands for a call to this function of the Objective-C runtime.
     Arc(SymbolId),
@@ -56,6 +53,7 @@ pub enum Intrinsic {
         is_relative: bool,
     },
     Neon(Neon),
+    Processor(Operation),
     /// Of one processor. The code generator says whether it knows it.
     Target,
     Unknown,
@@ -90,7 +88,6 @@ pub enum Expansion {
     HalfFromBits,
     GetRounding,
     SetRounding,
-    Processor(Operation),
 }
 
 /// Whether a piece of a name spells a type, such as `p0`, `i64` or `v4f32`.
@@ -193,16 +190,9 @@ impl Intrinsic {
             // The frame of a coroutine is always allocated.
             "coro.alloc" | "public.type.test" | "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
             "objc.clang.arc.use" | "objc.clang.arc.noop.use" => ArcUse,
-            "x86.sse2.pause" => Assembly("pause", ""),
-            "x86.sse2.lfence" => Assembly("lfence", ""),
-            "x86.sse2.mfence" => Assembly("mfence", ""),
-            "x86.sse.sfence" => Assembly("sfence", ""),
-            "x86.sse2.maskmov.dqu" => Assembly(".byte 0x66, 0x0f, 0xf7, 0xc1", "{xmm0},{xmm1},{rdi},"),
             "x86.sse3.ldu.dq" | "x86.avx.ldu.dq.256" => UnalignedLoad,
-            // The widest domain does for any other.
-            "aarch64.isb" => Assembly("isb", ""),
-            "aarch64.dmb" => Assembly("dmb sy", ""),
-            "aarch64.dsb" => Assembly("dsb sy", ""),
+            _ if let Some(template) = self::Template::named(name) => Template(template),
+            _ if name.starts_with("x86.") => Processor(Operation::named(name)?),
             _ if name.starts_with("aarch64.") => Neon(self::Neon::named(name)?),
             _ if let Some(name) = name.strip_prefix("coro.") => Coroutine(self::Coroutine::named(name)?),
             _ if let Some(name) = name.strip_prefix("experimental.constrained.") => Strict(self::Strict::named(name)?),
@@ -244,7 +234,6 @@ impl Expansion {
             "modf" => Expansion::SplitFraction,
             "sincos" => Expansion::SineAndCosine,
             "experimental.memset.pattern" => Expansion::FillPattern,
-            _ if name.starts_with("x86.") => Expansion::Processor(Operation::named(name)?),
             _ => match name.strip_prefix("vector.reduce.")? {
                 "fmin" => Expansion::Reduce(Opcode::MathBinary, Math::Minimum as u16),
                 "fmax" => Expansion::Reduce(Opcode::MathBinary, Math::Maximum as u16),
@@ -344,14 +333,13 @@ impl Decoder<'_> {
                 self.function.with_list(Opcode::ArcUse, Type::VOID, operands)
             }
             Intrinsic::UnalignedLoad => Instruction::new(Opcode::Load, ty, &self.arguments(call, 1)?),
-            Intrinsic::Assembly(template, inputs) => {
-                let arguments = self.arguments(call, inputs.matches(',').count())?;
-                let types: Vec<Type> = arguments.iter().map(|&argument| self.function[argument].ty).collect();
-                let (template, constraints) = (template.to_owned(), format!("{inputs}~{{memory}}"));
-                let assembly = InlineAssembly { template, constraints, has_side_effects: true };
-                let callee = self.function.add_assembly(assembly.into());
-                let site = CallSite::new(Signature::plain(&types, &[]).into(), Attributes::NO_UNWIND);
-                self.function.call(Opcode::Call, site, callee, &arguments)
+            Intrinsic::Template(template) => {
+                let arguments = self.arguments(call, call.arguments.len())?;
+                return Ok(self.template(template, &arguments, &results));
+            }
+            Intrinsic::Processor(operation) => {
+                let arguments = self.arguments(call, call.arguments.len())?;
+                return self.processor_operation(operation, &arguments, &results);
             }
             Intrinsic::Neon(operation) => {
                 let arguments = self.arguments(call, call.arguments.len())?;
@@ -378,7 +366,15 @@ impl Decoder<'_> {
         };
         let arguments = self.arguments(call, count)?;
         let takes_address = arguments.iter().any(|&argument| self.function[argument].ty == Type::POINTER);
-        Ok((!takes_address).then(|| self.target_intrinsic(name, ty, &arguments)))
+        if takes_address {
+            return Ok(None);
+        }
+        // Floats of 16 bits travel as integers, for which registers have room.
+        let carrier = |ty: Type| if ty.element_bits() == 16 { ty.with_element(Type::I16) } else { ty };
+        let arguments: Parts =
+            arguments.iter().map(|&value| self.reinterpret(value, carrier(self.function[value].ty))).collect();
+        let result = self.target_intrinsic(name, carrier(ty), &arguments);
+        Ok(Some(self.reinterpret(result, ty)))
     }
 
     pub(super) fn target_intrinsic(&mut self, name: &str, ty: Type, arguments: &[Value]) -> Value {

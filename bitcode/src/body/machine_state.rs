@@ -2,15 +2,17 @@
 
 use super::Decoder;
 use super::calls::Call;
+use super::templates::{Effect, Template};
 use crate::{OrDamaged, unsupported};
 use anyhow::Result;
-use thinweld_ir::{Attributes, CallSite, Flags, InlineAssembly, Opcode, Signature, Type, Value, runtime};
+use thinweld_ir::{Flags, Opcode, Type, Value, runtime};
 
 #[derive(Clone, Copy)]
 pub enum MachineState {
     /// This many bytes above the frame pointer.
     AboveFrame(u64),
     ReadRegister,
+    WriteRegister,
     /// Has every register that calls preserve saved in the frame, where a garbage collector finds it.
     SaveRegisters,
     Counter {
@@ -27,6 +29,7 @@ impl MachineState {
             "addressofreturnaddress" => MachineState::AboveFrame(8),
             "eh.dwarf.cfa" | "sponentry" => MachineState::AboveFrame(16),
             "read_register" | "read_volatile_register" => MachineState::ReadRegister,
+            "write_register" => MachineState::WriteRegister,
             "eh.unwind.init" => MachineState::SaveRegisters,
             "readcyclecounter" => MachineState::Counter { is_steady: false },
             "readsteadycounter" => MachineState::Counter { is_steady: true },
@@ -37,14 +40,19 @@ impl MachineState {
     }
 }
 
+/// As the assembler spells one of arm64's, which may be given by its five numbers.
+fn system_register(name: &[u8]) -> Option<String> {
+    let name = str::from_utf8(name).ok()?;
+    match name.split(':').collect::<Vec<_>>()[..] {
+        [first, second, row, column, last] => Some(format!("s{first}_{second}_c{row}_c{column}_{last}")),
+        _ => name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then(|| name.into()),
+    }
+}
+
 impl Decoder<'_> {
     fn instruction_with_results(&mut self, template: &str, constraints: &str, results: &[Type]) -> Value {
-        let assembly =
-            InlineAssembly { template: template.into(), constraints: constraints.into(), has_side_effects: true };
-        let callee = self.function.add_assembly(assembly.into());
-        let site = CallSite::new(Signature::plain(&[], results).into(), Attributes::NO_UNWIND);
-        let call = self.function.call(Opcode::Call, site, callee, &[]);
-        self.emit(call)
+        let results = self.inline_assembly([template, constraints], Effect::Any, &[], results);
+        results.first().copied().unwrap_or_else(|| self.function.undefined(Type::I1))
     }
 
     pub(super) fn machine_state(&mut self, state: MachineState, call: &Call, ty: Type) -> Result<Value> {
@@ -60,10 +68,22 @@ impl Decoder<'_> {
                 let opcode = match name.or_damaged("a register has no name")? {
                     b"sp" | b"rsp" | b"esp" => Opcode::StackSave,
                     b"fp" | b"x29" | b"rbp" | b"ebp" => Opcode::FrameAddress,
+                    name if !is_intel && let Some(name) = system_register(name) => {
+                        return Ok(self.instruction_with_results(&format!("mrs $0, {name}"), "=r", &[ty]));
+                    }
                     name => return Err(unsupported(format_args!("a variable in `{}`", name.escape_ascii()))),
                 };
                 let address = self.operation(opcode, Type::POINTER, &[]);
                 self.cast(crate::constants::cast::TO_INTEGER.into(), address, ty, 0)?
+            }
+            MachineState::WriteRegister => {
+                let name =
+                    call.arguments.first().and_then(|node| self.metadata_string(*self.metadata_node(node.id).first()?));
+                let name = name.and_then(system_register).filter(|_| !is_intel);
+                let text = format!("msr {}, $0", name.ok_or_else(|| unsupported("setting a variable in a register"))?);
+                let value = self.scalar(*call.arguments.get(1).or_damaged("an argument is missing")?)?;
+                self.inline_assembly([&text, "r"], Effect::Any, &[value], &[]);
+                value
             }
             MachineState::SaveRegisters => {
                 let names: Vec<String> = match is_intel {
@@ -78,10 +98,8 @@ impl Decoder<'_> {
             // Intel's has no steady counter, which zero says.
             MachineState::Counter { is_steady: true } if is_intel => self.function.splat(ty, 0),
             MachineState::Counter { .. } if is_intel => {
-                let halves = self.instruction_with_results("rdtsc", "={ax},={dx}", &[Type::I64; 2]);
-                let halves = self.project(halves, [Type::I64; 2]);
-                let high = self.with_constant(Opcode::ShiftLeft, halves[1], 32);
-                self.operation(Opcode::Or, Type::I64, &[halves[0], high])
+                let template = Template::named("x86.rdtsc").or_damaged("there is no counter")?;
+                self.template(template, &[], &[ty])[0]
             }
             MachineState::Counter { .. } => self.instruction_with_results("mrs $0, cntvct_el0", "=r", &[Type::I64]),
             MachineState::ClearCache if is_intel => self.function.undefined(Type::I1),

@@ -17,6 +17,7 @@ mod memory;
 mod neon;
 mod processor;
 mod strict_floats;
+mod templates;
 mod type_tests;
 mod values;
 

@@ -123,7 +123,7 @@ impl Decoder<'_> {
         Ok(Parts::new())
     }
 
-    fn offset_address(&mut self, pointer: Value, offset: u32) -> Value {
+    pub(super) fn offset_address(&mut self, pointer: Value, offset: u32) -> Value {
         let offset = self.function.constant(Type::I64, offset.into());
         self.operation(Opcode::PointerAdd, Type::POINTER, &[pointer, offset])
     }

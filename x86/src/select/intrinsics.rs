@@ -78,6 +78,8 @@ const INTRINSICS: &[(&str, u32, Shape)] = &[
     ("aesni.aesenc aesni.aesenc.256", 0x66_02_dc, Binary), ("aesni.aesenclast aesni.aesenclast.256", 0x66_02_dd, Binary),
     ("aesni.aesdec aesni.aesdec.256", 0x66_02_de, Binary), ("aesni.aesdeclast aesni.aesdeclast.256", 0x66_02_df, Binary),
     ("aesni.aesimc", 0x66_02_db, Unary), ("aesni.aeskeygenassist", 0x66_03_df, Unary),
+    ("vgf2p8mulb.128 vgf2p8mulb.256", 0x66_02_cf, Binary), ("vgf2p8affineqb.128 vgf2p8affineqb.256", 0x66_03_ce, Binary),
+    ("vgf2p8affineinvqb.128 vgf2p8affineinvqb.256", 0x66_03_cf, Binary),
     ("sha1nexte", 0x00_02_c8, Binary), ("sha1msg1", 0x00_02_c9, Binary), ("sha1msg2", 0x00_02_ca, Binary),
     ("sha1rnds4", 0x00_03_cc, Binary), ("sha256rnds2", 0x00_02_cb, Ternary),
     ("sha256msg1", 0x00_02_cc, Binary), ("sha256msg2", 0x00_02_cd, Binary),
