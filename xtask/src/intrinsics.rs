@@ -26,9 +26,10 @@ impl Options {
     }
 }
 
-/// Their results are partly undefined, or they need particular arguments, privileges or an extension that no Mac has.
-const LEFT_OUT: &[&str] =
-    &["undefined", "128_", "csr", "monitor", "mwait", "malloc", "free", "mf8", "fpm", "vscale", "vstl1", "vldap1", "vsm3", "vsm4", "vluti", "vamax", "vamin", "mm_prefetch"];
+/// Parts of names. Their results are partly undefined, or they need particular arguments, privileges or an extension
+/// that no Mac has. LLVM's `vcvth_n_` looks at only 16 bits of a wider integer.
+const LEFT_OUT: &str = "undefined castps128 castpd128 castsi128 csr monitor mwait malloc free mm_prefetch \
+    mf8 fpm vscale vstl1 vldap1 vsm3 vsm4 vluti vamax vamin vcvth_n_";
 /// The starts of the names of the headers that are searched.
 const HEADERS: &str = "[xepts]mm|avx2?intrin|fmaintrin|bmi2?intrin|__wmm|shaintrin|crc32|f16c|ad[cx]intrin|arm_";
 
@@ -71,7 +72,7 @@ fn calls(architecture: Architecture, folder: &Path) -> Result<BTreeMap<String, S
         if let (Some(address), Some(first)) = (&address, arguments.first_mut()) {
             *first = address;
         }
-        if (is_macro || found.get(4).is_some()) && !LEFT_OUT.iter().any(|part| name.contains(part)) {
+        if (is_macro || found.get(4).is_some()) && !LEFT_OUT.split(' ').any(|part| name.contains(part)) {
             calls.insert(name.to_owned(), format!("CHECK(check_{name}, {name}({}))\n", arguments.join(", ")));
         }
     }

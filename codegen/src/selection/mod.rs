@@ -311,10 +311,10 @@ pub(crate) fn select<T: Target>(
     let function = &*function;
 
     let mut preheaders = SecondaryMap::new();
-    let calls = |block: &Block| {
-        frequencies.block(*block) > 1.0
-            && function[*block].instructions.iter().any(|&value| function[value].opcode.is_call())
+    let is_call = |&value: &Value| {
+        function[value].opcode.is_call() && function[function.operands(value)[0]].opcode != Opcode::Assembly
     };
+    let calls = |block: &Block| frequencies.block(*block) > 1.0 && function[*block].instructions.iter().any(is_call);
     for (id, data) in loops.all.iter().filter(|(_, data)| data.blocks.len() <= 64 && !data.blocks.iter().any(calls)) {
         preheaders[id] = Some(dominators.immediate(data.header));
     }
