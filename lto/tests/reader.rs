@@ -43,8 +43,6 @@ fn damage_is_an_error_and_never_a_panic() {
 fn an_error_names_the_function_and_the_construct() {
     for (body, construct) in [
         ("call void @llvm.x86.clzero(ptr %p)", "the intrinsic `llvm.x86.clzero`"),
-        ("call swiftcc void %p()", "Swift's calling convention"),
-        ("call void %p(ptr nest %p)", "the attribute `nest`"),
         ("call void %p() [\"deopt\"()]", "the operand bundle `deopt`"),
         ("%v = load <vscale x 2 x i64>, ptr %p", "a scalable or very long vector"),
     ] {

@@ -62,7 +62,8 @@ fn calls(architecture: Architecture, folder: &Path) -> Result<BTreeMap<String, S
         let count = found[3].split(',').filter(|parameter| !matches!(parameter.trim(), "" | "void")).count();
         // A gather stays within memory only with small indices.
         let any = if name.contains("gather") { "small" } else { "any" };
-        let mut arguments: Vec<_> = (1..=count).map(|place| if is_macro && place == count { "#" } else { any }).collect();
+        let mut arguments: Vec<_> =
+            (1..=count).map(|place| if is_macro && place == count { "#" } else { any }).collect();
         // NEON's macros do not convert their address.
         let address = accessed.captures(name).map(|element| {
             let kinds = [("s", "int"), ("u", "uint"), ("f", "float"), ("p", "poly"), ("bf", "bfloat")];
@@ -81,7 +82,8 @@ fn calls(architecture: Architecture, folder: &Path) -> Result<BTreeMap<String, S
 
 /// Tries the constants in turn for each call, and leaves out the calls that clang rejects with all of them.
 fn compile(architecture: Architecture, folder: &Path, calls: &mut Vec<(String, String)>) -> Result<()> {
-    let constants: &[&str] = if architecture == Architecture::X86_64 { &["any", "27", "3", "1"] } else { &["any", "1", "0"] };
+    let constants: &[&str] =
+        if architecture == Architecture::X86_64 { &["any", "27", "3", "1"] } else { &["any", "1", "0"] };
     let (error, mut choices) = (Regex::new(r"calls.cpp:(\d+):")?, vec![0; calls.len()]);
     for _ in 0..20 {
         let lines = calls.iter().zip(&choices).map(|(call, &choice)| call.1.replace('#', constants[choice]));

@@ -176,7 +176,9 @@ impl Decoder<'_> {
         let mut convert = |index: u32| {
             let lanes = self.shuffle(piece, [source; 2], |lane| 4 * index + lane % 4);
             match (is_intel, is_widening) {
-                (true, _) => self.inline_assembly(["vcvtph2ps $1, $0", "=x,x"], Effect::None, &[lanes], &[ty.vector(4)])[0],
+                (true, _) => {
+                    self.inline_assembly(["vcvtph2ps $1, $0", "=x,x"], Effect::None, &[lanes], &[ty.vector(4)])[0]
+                }
                 (_, true) => self.target_intrinsic("aarch64.neon.vcvthf2fp", ty.vector(4), &[lanes]),
                 _ => self.target_intrinsic("aarch64.neon.vcvtfp2hf", Type::I16.vector(4), &[lanes]),
             }
@@ -277,7 +279,8 @@ impl Decoder<'_> {
 
     pub(super) fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
         let instruction = self.function[value];
-        let value = if instruction.opcode == Opcode::Bitcast && instruction.ty != ty { instruction.slots[0] } else { value };
+        let value =
+            if instruction.opcode == Opcode::Bitcast && instruction.ty != ty { instruction.slots[0] } else { value };
         if self.function[value].ty == ty { value } else { self.operation(Opcode::Bitcast, ty, &[value]) }
     }
 
