@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow, ensure};
 use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
 use thinweld_tests::process::{CommandExt, TIMED_OUT, text, time_limited};
-use thinweld_tests::toolchain::Linker;
+use thinweld_tests::toolchain::{Architecture, Linker};
 
 use super::recipe::{Batch, Module, Reference, Sources};
 use super::totals::Exercised;
@@ -20,7 +20,7 @@ const BUILD_VERSION: u32 = 1;
 pub enum Verdict {
     Agrees(Exercised),
     Differs(String),
-    /// clang fails, or lld also differs from the reference. LLVM has faults of its own, and then nothing says what is right.
+    /// LLVM has shown a fault of its own: clang fails, or its builds differ among themselves.
     Undecided(String),
 }
 
@@ -47,12 +47,30 @@ impl Trial<'_> {
             // No fault of a producer excuses a failed link, except for writing bitcode that is not valid.
             Err(Problem::Link(problem)) if !problem.contains("damaged bitcode") => Verdict::Differs(problem),
             Err(Problem::Link(problem) | Problem::Run(problem)) => match self.peer().attempt(&folder)? {
+                Ok(_) if self.agrees_elsewhere(&folder)? => {
+                    Verdict::Undecided(format!("{problem}, as the native build for another architecture does"))
+                }
                 Ok(_) => Verdict::Differs(problem),
                 Err(Problem::Link(problem) | Problem::Run(problem)) => {
                     Verdict::Undecided(format!("with lld, {problem}"))
                 }
             },
         })
+    }
+
+    /// The reference and lld share a code generator, and so its faults. Another architecture has a different one.
+    fn agrees_elsewhere(&self, folder: &Path) -> Result<bool> {
+        let is_portable = matches!((self.batch.kind.generator().write)(self.batch)?.reference, Reference::Whole(_));
+        for &architecture in Architecture::ALL.iter().filter(|&&other| is_portable && other != self.batch.architecture)
+        {
+            let batch = Batch { architecture, ..self.batch.clone() };
+            if let Ok(other) = (Trial { batch: &batch, ..*self }).cached_build()?
+                && self.attempt_against(folder, &other)?.is_ok()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn peer(&self) -> Self {
@@ -142,6 +160,10 @@ impl Trial<'_> {
 
     /// Links and runs what `build` has left in `folder`.
     pub fn attempt(&self, folder: &Path) -> Result<Result<Exercised, Problem>> {
+        self.attempt_against(folder, folder)
+    }
+
+    fn attempt_against(&self, folder: &Path, reference: &Path) -> Result<Result<Exercised, Problem>> {
         let scratch = tempfile::tempdir()?;
         let program = scratch.path().join("program");
         let linked = self.link(folder, &program)?.capture()?;
@@ -153,7 +175,7 @@ impl Trial<'_> {
             Ok(printed) => printed,
             Err(problem) => return Ok(Err(Problem::Run(format!("the program {problem}")))),
         };
-        let expected = fs::read_to_string(folder.join("expected"))?;
+        let expected = fs::read_to_string(reference.join("expected"))?;
         let mut pairs = printed.lines().chain(["(nothing)"]).zip(expected.lines().chain(["(nothing)"]));
         Ok(match pairs.find(|(line, native)| !(self.batch.kind.generator().accepts)(line, native)) {
             Some((line, native)) => Err(Problem::Run(format!("the program printed `{line}` instead of `{native}`"))),
