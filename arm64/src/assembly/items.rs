@@ -293,6 +293,7 @@ impl<'a> Attempt<'a> {
                 let (bits, shift) = find(&[("callee", (26, 0)), ("near", (19, 5)), ("nearer", (14, 5))], item)?;
                 return signed_field(distance, 2, bits).map(|field| field << shift);
             }
+            (_, None, Variant::None) => return self.assembler.join_atoms(value).and(None),
             _ => return None,
         };
         self.relocation = Some((value, kind, true));

@@ -11,7 +11,7 @@ use crate::encode::Jump;
 use hashbrown::HashMap;
 use items::Attempt;
 use std::sync::LazyLock;
-use thinweld_codegen::assembly::{Assembler, Dialect, Setting, arguments, assemble};
+use thinweld_codegen::assembly::{Assembler, Dialect, FrameConvention, Setting, arguments, assemble};
 use thinweld_codegen::buffer::Jump as _;
 
 pub const DIALECT: Dialect = Dialect {
@@ -20,6 +20,12 @@ pub const DIALECT: Dialect = Dialect {
     word_bytes: 4,
     instruction_bytes: 4,
     subtractor: 1,
+    frames: FrameConvention {
+        register: operands::frame_register,
+        return_address: 30,
+        stack_pointer: 31,
+        pushed_bytes: 0,
+    },
     pad: Jump::pad,
     encode,
 };

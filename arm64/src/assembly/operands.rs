@@ -2,7 +2,7 @@
 
 use super::items::{general, register_number};
 use crate::convention::{v, x};
-use crate::encode::ZERO;
+use crate::encode::{STACK, ZERO};
 use crate::operation::Operation;
 use thinweld_codegen::RelocationTarget;
 use thinweld_codegen::assembly::inline::{Mention, TemplateOperand};
@@ -17,6 +17,12 @@ pub fn register_named(name: &str) -> Option<Register> {
         (_, Some(number)) if kind == "r" && number != ZERO => Some(x(number as u8)),
         (_, number) => number.filter(|_| "vqdshbz".contains(kind)).map(|number| v(number as u8)),
     }
+}
+
+/// DWARF's number.
+pub fn frame_register(name: &str) -> Option<u8> {
+    let number = |register: Register| register.number() + if register.class() == Class::Float { 64 } else { 0 };
+    if name == "sp" { Some(STACK as u8) } else { register_named(name).map(number) }
 }
 
 pub fn register_class(code: &str, ty: Type) -> Option<Placement<'static>> {

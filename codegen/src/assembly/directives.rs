@@ -1,7 +1,7 @@
 //! Directives for data, alignment, symbols and sections.
 
 use super::source::{SIZE_LIMIT, split_name};
-use super::{ALTERNATIVE_ENTRY, Assembler, Definition, Entry, Setting, TEXT, Value, Variant, arguments, find};
+use super::{ALTERNATIVE_ENTRY, Assembler, Definition, Entry, Setting, TEXT, Value, Variant, WEAK, arguments, find};
 use crate::{Relocation, RelocationTarget};
 
 #[rustfmt::skip]
@@ -33,7 +33,7 @@ const DESCRIPTIONS: [(&str, u16); 7] = [
     (".reference", 0x20),
     (".lazy_reference", 0x20),
     (".weak_reference", 0x40),
-    (".weak_definition", 0x80),
+    (".weak_definition", WEAK),
     (".weak_def_can_be_hidden", 0xc0),
     (".alt_entry", ALTERNATIVE_ENTRY),
 ];
@@ -73,7 +73,7 @@ impl Assembler {
     pub(super) fn directive(&mut self, word: &str, rest: &str) -> Option<()> {
         let list = arguments(rest);
         if let Some(size) = find(&DATA_SIZES, word).or((word == ".word").then_some(self.dialect.word_bytes)) {
-            return list.iter().try_for_each(|text| self.datum(text, size));
+            return list.iter().try_for_each(|text| self.evaluate(text).and_then(|value| self.datum(value, size)));
         }
         match (word, &list[..]) {
             (".ascii" | ".asciz" | ".string", _) => list.iter().try_for_each(|text| {
@@ -114,7 +114,7 @@ impl Assembler {
             }
             _ if IGNORED.contains(&word) => Some(()),
             // Nothing unwinds through such assembly, and the frame pointer finds the caller wherever the stack is.
-            _ if word.starts_with(".cfi_") => (self.setting == Setting::Function).then_some(()),
+            _ if word.starts_with(".cfi_") && self.setting == Setting::Function => Some(()),
             _ if self.setting == Setting::Module => self.module_directive(word, &list),
             _ => None,
         }
@@ -146,6 +146,7 @@ impl Assembler {
                 self.reserve(Some(&format!("{segment},{section},zerofill")), others)?
             }
             (".lcomm", _) => self.reserve(Some("__DATA,__bss,zerofill"), list)?,
+            _ if let Some(word) = word.strip_prefix(".cfi_") => self.frame_directive(word, list)?,
             (".comm", _) => self.reserve(None, list)?,
             _ => {
                 let bits = find(&DESCRIPTIONS, word)?;
@@ -162,7 +163,7 @@ impl Assembler {
         Some(entry)
     }
 
-    fn choose_section(&mut self, specifier: &str) -> Option<()> {
+    pub(super) fn choose_section(&mut self, specifier: &str) -> Option<()> {
         let is_same = |other: &str| other.split(',').take(2).eq(specifier.split(',').take(2));
         let known = self.sections.iter().position(|section| is_same(&section.specifier) && section.zeros == 0);
         let index = known.unwrap_or_else(|| self.add_section(specifier));
@@ -191,8 +192,8 @@ impl Assembler {
         labelled.filter(|()| self.sections.len() < 1 << 12)
     }
 
-    fn datum(&mut self, text: &str, size: usize) -> Option<()> {
-        let value = self.evaluate(text).filter(|value| value.variant == Variant::None)?;
+    pub(super) fn datum(&mut self, value: Value, size: usize) -> Option<()> {
+        (value.variant == Variant::None).then_some(())?;
         let (offset, subtractor, bits) = (self.bytes().len() as u32, self.dialect.subtractor, 8 * size as u32);
         self.bytes().extend(&value.number.to_le_bytes()[..size]);
         let is_possible = match (value.plus, value.minus) {

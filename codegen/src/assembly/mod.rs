@@ -6,10 +6,12 @@
 
 mod directives;
 mod expression;
+mod frames;
 pub mod inline;
 mod source;
 
 pub use expression::{Value, Variant};
+pub use frames::FrameConvention;
 pub use source::{arguments, first_word};
 
 use crate::{Fragment, Relocation, RelocationTarget};
@@ -30,6 +32,7 @@ pub struct Dialect {
     pub instruction_bytes: usize,
     /// The relocation type for an address that is subtracted from the next.
     pub subtractor: u8,
+    pub frames: FrameConvention,
     /// Appends instructions that do nothing.
     pub pad: fn(usize, &mut Vec<u8>),
     /// Takes the mnemonic in lower case, and the rest of the statement.
@@ -113,6 +116,7 @@ pub struct Assembler {
     /// The current section and the one before it, and what `.pushsection` saved.
     chosen: [usize; 2],
     saved: Vec<[usize; 2]>,
+    frame: Option<frames::Frame>,
     pass: u32,
     has_looked_ahead: bool,
     /// Counts the instructions of a pass.
@@ -123,6 +127,7 @@ pub struct Assembler {
 const TEXT: &str = "__TEXT,__text,regular,pure_instructions";
 /// In the names that stand for numeric labels. No text can spell it.
 const NUMERIC: char = '\n';
+const WEAK: u16 = 0x80;
 const ALTERNATIVE_ENTRY: u16 = 0x200;
 
 pub fn assemble(text: &str, dialect: &'static Dialect, setting: Setting) -> Result<Assembled> {
@@ -140,6 +145,7 @@ pub fn assemble(text: &str, dialect: &'static Dialect, setting: Setting) -> Resu
         sections,
         chosen: [0; 2],
         saved,
+        frame: None,
         pass: 0,
         has_looked_ahead: false,
         ordinal: 0,
@@ -173,17 +179,18 @@ impl Assembler {
             (entry.is_defined, entry.is_label, entry.is_wanted) = (false, false, false);
         }
         (self.is_intel, self.has_looked_ahead, self.ordinal, self.chosen) = (false, false, 0, [0; 2]);
+        self.frame = None;
         self.repeats.clear();
         self.saved.clear();
         self.sections.clear();
         self.add_section(TEXT);
     }
 
-    fn end_pass(&mut self) -> Vec<(Option<Value>, Definition)> {
+    fn end_pass(&mut self) -> Vec<(Option<Value>, Symbol)> {
         for entry in self.entries.iter_mut().filter(|entry| !entry.is_defined) {
             (entry.value, entry.symbol.definition) = (None, Definition::Elsewhere);
         }
-        self.entries.iter().map(|entry| (entry.value, entry.symbol.definition.clone())).collect()
+        self.entries.iter().map(|entry| (entry.value, entry.symbol.clone())).collect()
     }
 
     fn finish(mut self) -> Result<Assembled> {
@@ -249,6 +256,28 @@ impl Assembler {
     /// From the next byte, if the linker cannot change it.
     pub fn distance_to(&self, value: Value) -> Option<i64> {
         value.subtract(self.here())?.constant()
+    }
+
+    /// For a reference that no relocation can express: from the next pass on, all that it spans is one atom.
+    pub fn join_atoms(&mut self, value: Value) -> Option<()> {
+        let offset_of = |entry: &Entry| match entry.symbol.definition {
+            Definition::At { section, offset } if section == self.chosen[0] => Some(offset),
+            _ => None,
+        };
+        let [there, here] = [value.plus?, self.here().plus?].map(|atom| offset_of(&self.entries[atom as usize]));
+        let span = there?.min(here?) + 1..=there?.max(here?);
+        let inner: Vec<bool> =
+            self.entries.iter().map(|entry| offset_of(entry).is_some_and(|offset| span.contains(&offset))).collect();
+        for (entry, _) in self
+            .entries
+            .iter_mut()
+            .zip(inner)
+            .filter(|(entry, is_inner)| *is_inner && entry.symbol.description & WEAK == 0)
+        {
+            entry.symbol.description |= ALTERNATIVE_ENTRY;
+        }
+        self.has_looked_ahead = true;
+        Some(())
     }
 
     /// For the bytes at `skip` past the end. The caller places the number of `value`, or gives it as `addend`.

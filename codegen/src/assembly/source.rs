@@ -129,7 +129,9 @@ pub fn read(assembler: &mut Assembler, statements: &[String]) -> Result<Option<S
         let size: usize = reader.assembler.sections.iter().map(|section| section.contents.bytes.len()).sum();
         ensure!(reader.expanded_bytes <= EXPANSION_LIMIT && size <= SIZE_LIMIT, "so much assembly is not supported");
     }
-    Ok(failed.or((!reader.branches.is_empty()).then(|| ".if".into())))
+    let unfinished =
+        reader.branches.first().map(|_| ".if").or(reader.assembler.frame.as_ref().map(|_| ".cfi_startproc"));
+    Ok(failed.or(unfinished.map(String::from)))
 }
 
 impl Reader<'_> {

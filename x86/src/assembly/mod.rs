@@ -8,7 +8,7 @@ mod syntax;
 mod tests;
 
 use crate::encode::Jump;
-use thinweld_codegen::assembly::Dialect;
+use thinweld_codegen::assembly::{Dialect, FrameConvention};
 use thinweld_codegen::buffer::Jump as _;
 
 pub const DIALECT: Dialect = Dialect {
@@ -17,6 +17,7 @@ pub const DIALECT: Dialect = Dialect {
     word_bytes: 2,
     instruction_bytes: 1,
     subtractor: 5,
+    frames: FrameConvention { register: names::frame_register, return_address: 16, stack_pointer: 7, pushed_bytes: 8 },
     pad: Jump::pad,
     encode: instructions::encode,
 };

@@ -65,6 +65,17 @@ pub fn register(name: &str) -> Option<Register> {
     REGISTERS.get(if name == "st" { "st(0)" } else { &name }).copied()
 }
 
+/// DWARF's number.
+pub fn frame_register(name: &str) -> Option<u8> {
+    match register(name.trim_start_matches('%'))? {
+        Register::RIP => Some(16),
+        found if found.is_xmm() => Some(17 + found.number() as u8),
+        found => found
+            .is_gpr64()
+            .then(|| [0, 2, 1, 3, 7, 6, 4, 5].get(found.number()).copied().unwrap_or(found.number() as u8)),
+    }
+}
+
 /// One way to understand a mnemonic.
 pub struct Reading {
     pub name: String,
