@@ -145,7 +145,7 @@ impl Builder {
         }
         self.statements(8, 1, &[]);
         let mut value = self.operation();
-        // When LLVM 22 returns such a vector in memory on x86-64, the caller and the callee disagree on where its lanes are.
+        // When LLVM 22 returns such a vector in memory, the caller and the callee disagree on where its lanes are.
         if value.ty.lanes.is_some() && !value.ty.bits().is_power_of_two() {
             value = self.cast("zext", &value, value.ty.stored());
         }
