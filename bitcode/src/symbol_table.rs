@@ -37,10 +37,16 @@ pub struct Symbol<'data> {
 impl<'data> Module<'data> {
     /// From the table that the compiler wrote, if it did.
     pub fn symbols(&self) -> Result<Vec<Symbol<'data>>> {
-        match self.symbol_table.first_chunk().map(|&word| u32::from_le_bytes(word)) {
-            Some(VERSION) => self.stored_symbols().or_damaged("the symbol table is malformed"),
-            _ => self.declared_symbols(),
+        if self.has_symbol_table() {
+            self.stored_symbols().or_damaged("the symbol table is malformed")
+        } else {
+            self.declared_symbols()
         }
+    }
+
+    /// Only such a table lists the symbols of module-level assembly.
+    pub fn has_symbol_table(&self) -> bool {
+        word(self.symbol_table, 0) == Some(VERSION)
     }
 
     /// The entries of the list that the header describes at `header_index`. Both kinds have six words.
@@ -57,7 +63,7 @@ impl<'data> Module<'data> {
 
     /// The triple, and the name and section of each global that has one.
     pub(crate) fn stored_places(&self) -> Option<(&'data [u8], Vec<Placed<'data>>)> {
-        (word(self.symbol_table, 0)? == VERSION).then_some(())?;
+        self.has_symbol_table().then_some(())?;
         let with_uncommon = self.stored_entries(SYMBOLS)?.filter(|entry| word(entry, 5).unwrap_or(0) & 1 << 2 != 0);
         let pairs = with_uncommon.zip(self.stored_entries(UNCOMMONS)?);
         let places =

@@ -15,6 +15,7 @@ pub use interface::*;
 use std::borrow::Cow;
 use thinweld_bitcode::Module;
 pub use thinweld_bitcode::is_bitcode;
+use thinweld_codegen::assembly;
 
 /// Functions that code generation may call although no symbol table mentions them.
 pub const RUNTIME_SYMBOLS: &[&str] = thinweld_ir::runtime::INTRODUCED;
@@ -52,7 +53,10 @@ impl<'data> BitcodeFile<'data> {
         });
         let linker_options =
             module.linker_options().flatten().map(|word| String::from_utf8_lossy(word).into()).collect();
-        let symbols = symbols.into_iter().map(symbol).collect();
+        let mut symbols: Vec<Symbol> = symbols.into_iter().map(symbol).collect();
+        if !module.has_symbol_table() && !module.assembly.is_empty() {
+            symbols.extend(assembly_symbols(&module.assembly, architecture).with_context(|| name.clone())?);
+        }
         Ok(BitcodeFile { name, architecture, symbols, linker_options, has_objc_or_swift, data, module })
     }
 }
@@ -83,6 +87,25 @@ fn symbol(symbol: thinweld_bitcode::Symbol) -> Symbol {
         used: symbol.is_used,
         thread_local: symbol.is_thread_local,
     }
+}
+
+/// What a compiler's table would list for module-level assembly.
+fn assembly_symbols(text: &str, architecture: Architecture) -> Result<Vec<Symbol<'static>>> {
+    let assembled = assembly::assemble(text, emit::Target::of(architecture).dialect, assembly::Setting::Module)?;
+    let listed = assembled.symbols.into_iter().filter_map(|symbol| {
+        let is_defined = symbol.definition != assembly::Definition::Elsewhere;
+        (symbol.is_global || !is_defined).then(|| Symbol {
+            name: symbol.name.into_bytes().leak(),
+            kind: if is_defined { SymbolKind::Defined } else { SymbolKind::Undefined },
+            weak: symbol.description & (object::macho::N_WEAK_DEF | object::macho::N_WEAK_REF) != 0,
+            hidden: symbol.is_hidden,
+            can_be_hidden: false,
+            // No summary shows this use.
+            used: !is_defined,
+            thread_local: false,
+        })
+    });
+    Ok(listed.collect())
 }
 
 /// A file that takes part in the link, with one resolution per symbol.

@@ -31,3 +31,13 @@ pub fn code(options: &[&str], source: &str) -> Result<Vec<u8>> {
     Command::new(llvm_tool("llvm-objcopy")).arg(section).arg(&object).succeed()?;
     Ok(std::fs::read(code)?)
 }
+
+/// The text with each of its characters in turn left out, or replaced by something awkward.
+pub fn damaged(text: &str) -> impl Iterator<Item = String> {
+    const AWKWARD: [&str; 14] =
+        ["", "é", "\\", "\"", "'", "[", ")", ",", "-", ".", "0", "99999999999", " 0x8000000000000000 ", "\n"];
+    let replace = move |(start, old): (usize, char)| {
+        AWKWARD.map(|new| format!("{}{new}{}", &text[..start], &text[start + old.len_utf8()..]))
+    };
+    text.char_indices().flat_map(replace)
+}

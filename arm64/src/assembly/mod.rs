@@ -7,7 +7,7 @@ pub mod operands;
 mod tests;
 mod vectors;
 
-use crate::encode::Jump;
+use crate::encode::{Jump, ZERO, constant};
 use hashbrown::HashMap;
 use items::Attempt;
 use std::sync::LazyLock;
@@ -92,6 +92,16 @@ fn encode(assembler: &mut Assembler, mnemonic: &str, rest: &str) -> Option<()> {
     // Apple's syntax gives the arrangement once, after the mnemonic.
     let (name, arrangement) = mnemonic.split_once('.').filter(|split| split.0 != "b").unwrap_or((mnemonic, ""));
     let texts = arguments(rest);
+    // Moves do what a load from a pool of literals would.
+    if let ("ldr", [register, literal]) = (name, &texts[..])
+        && let Some(literal) = literal.strip_prefix('=')
+    {
+        let (register, number) =
+            (items::general(register).filter(|found| found.number != ZERO)?, assembler.constant(literal)?);
+        let words = constant(register.number, if register.is_wide { number as u64 } else { (number as u32).into() });
+        assembler.bytes().extend(words.flat_map(u32::to_le_bytes));
+        return Some(());
+    }
     let forms = FORMS.get(name).into_iter().flatten();
     let word = forms.into_iter().find_map(|form| Attempt::encode(assembler, form, arrangement, &texts));
     // Labels further on keep their places even so.

@@ -192,3 +192,15 @@ fn pairs_of_loads_and_stores() {
     }
     expect_bytes(lines);
 }
+
+#[test]
+fn damaged_text_causes_no_panic() {
+    let texts = "add x0, sp, w1, uxtw #2|add x0, x1, #1, lsl #12|ldr q0, [x1, x2, lsl #4]|stp x0, x1, [sp, #-16]!|mov w0, #-1|\
+        ld2 {v0.s, v1.s}[1], [x0], #8|ld1.4s {v0-v2}, [x0], x1|fmla v0.4s, v1.4s, v2.s[3]|movi v0.4s, #1, msl #8|ubfx x0, x1, 2, 3|\
+        1: tbz x0, #33, 1b+4|adrp x0, _x@PAGE+1|mrs x0, s3_3_c1_c2_3|prfm pldl1keep, [x0]|fmov d0, #1.5|shl v0.8b, v1.8b, #1|\
+        pmull v0.1q, v1.1d, v2.1d|dup v0.2d, v1.d[1]|casp x0, x1, x2, x3, [x4]|_a: nop %% _b: adr x0, _a|xtn v0.8b, v1.8h";
+    for text in texts.split('|') {
+        assert!(bytes(text).is_some(), "{text}");
+        assembler::damaged(text).for_each(|text| drop(bytes(&text)));
+    }
+}

@@ -188,7 +188,8 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
 
 impl<'b> InlineAssembly<'b> for Selector<'_, 'b> {
     const FRAME_POINTER: Register = x(FRAME as u8);
-    const RESERVED: RegisterSet = Self::FRAME_POINTER.bit() | x(SCRATCH as u8).bit();
+    const RESERVED: RegisterSet = Self::FRAME_POINTER.bit();
+    const SCRATCH: RegisterSet = x(SCRATCH as u8).bit();
     const READS_SPILLS: bool = false;
     const JUMP: &'static str = "b";
 

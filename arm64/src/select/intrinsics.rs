@@ -42,6 +42,7 @@ const INTRINSICS: &[(&str, &str, Shape)] = &[
     ("sqshrun rshrn sqrshrun ?qshrn ?qrshrn sqshlu xar", "@ *, #", Plain),
     ("vsri", "sri *, #", Tied), ("vsli", "sli *, #", Tied),
     ("vcvtfx?2fp", "?cvtf *, #", Integer), ("vcvtfp2fx?", "fcvtz? *, #", Integer),
+    ("bfcvt", "@ *", Plain), ("bfcvtn", "@ v0.4h, v0.4s", Plain), ("bfcvtn2", "@ v0.8h, v0.4s", Tied),
     ("vcvtfp2hf", "fcvtn *", Plain), ("vcvthf2fp", "fcvtl *", Plain),
     ("scalar.?qxtn", "?qxtn *", Plain), ("scalar.sqxtun", "sqxtun *", Plain), ("sqdmulls.scalar", "sqdmull *", Plain),
     ("vcadd.rot90", "fcadd *, 90", Plain), ("vcadd.rot270", "fcadd *, 270", Plain),

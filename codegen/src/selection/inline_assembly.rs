@@ -87,8 +87,10 @@ fn braced(code: &str) -> Option<&str> {
 pub trait InlineAssembly<'a>: Values<'a> {
     /// Assembly may not clobber it.
     const FRAME_POINTER: Register;
-    /// Registers that compiled code needs between its instructions, so that no operand may be in them.
+    /// No operand may be in them.
     const RESERVED: RegisterSet;
+    /// Any move may overwrite them, so they can be only outputs that nothing reads.
+    const SCRATCH: RegisterSet;
     /// Whether a spill slot can be written as an operand in memory.
     const READS_SPILLS: bool;
     /// The mnemonic of a jump.
@@ -235,14 +237,21 @@ pub trait InlineAssembly<'a>: Values<'a> {
         let (mut pushed, mut popped, mut flags, mut labels) = (Vec::new(), Vec::new(), String::new(), 0);
         for (index, (constraint, &placement)) in constraints.iter().zip(&placements).enumerate() {
             let (ty, is_early) = (constraint.ty, constraint.text.contains('&'));
+            let is_read =
+                constraint.result.is_some_and(|result| self.selection().demanded_result(call, result).is_some());
             let result = constraint.result.map(|result| self.selection().result(call, result, ty));
-            let is_tied = placements.contains(&Placement::Tied(index));
+            let starts_it = |(other, input): (&Placement, &Constraint)| {
+                *other == Placement::Tied(index)
+                    || matches!(other, Placement::Fixed(_)) && *other == placement && input.argument.is_some()
+            };
+            let is_tied = placements.iter().zip(constraints).any(starts_it);
             let in_register = TemplateOperand::Register { operand: operands.len(), ty };
             let place = if let Placement::Tied(output) = placement { placements[output] } else { placement };
             statement.operands.push(match (place, result, constraint.argument) {
                 (Placement::Fixed(register), Some(result), _) => {
                     operands.push(if is_early && !is_tied { Role::DefineEarly } else { Role::Define }.of(register));
-                    after.push((result, register));
+                    after.extend(is_read.then_some((result, register)));
+                    clobbered.retain(|&other| other != register);
                     in_register
                 }
                 (Placement::Fixed(register), _, Some(argument)) => {
@@ -289,12 +298,12 @@ pub trait InlineAssembly<'a>: Values<'a> {
             });
         }
         for register in clobbered {
-            if !after.iter().any(|pair| pair.1 == register) {
-                // A clobbered register may hold no input but one that names it.
-                let is_input = before.iter().any(|pair| pair.0 == register);
-                operands.push(if is_input { Role::Define } else { Role::DefineEarly }.of(register));
-            }
+            // A clobbered register may hold no input but one that names it.
+            let is_input = before.iter().any(|pair| pair.0 == register);
+            operands.push(if is_input { Role::Define } else { Role::DefineEarly }.of(register));
         }
+        let mut carriers = before.iter().map(|pair| pair.0).chain(after.iter().map(|pair| pair.1));
+        carriers.all(|register| register.bit() & Self::SCRATCH == 0).then_some(())?;
         // The last output of `asm goto` says which way it left.
         for number in (0..=labels).filter(|_| labels > 0) {
             let step = Self::move_template(constraints.len() - 1, number);

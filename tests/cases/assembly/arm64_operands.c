@@ -1,6 +1,7 @@
 // Inline assembly on arm64 gets its operands under every usual constraint and modifier.
 //# only: arm64
 //# stdout: ties 2 4 6 8 10 12
+//# stdout: fixed 42 123456789abc
 //# stdout: flags 1 0 3
 //# stdout: atomics 5 12 12 1
 //# stdout: symbols 30 20 42 6
@@ -19,6 +20,19 @@ int main(void) {
           : "r"(one)
           : "x8", "x19", "lr");
   printf("ties %ld %ld %ld %ld %ld %ld\n", a, b, c, d, e, f);
+
+  // System calls take their number so, and Rust makes an unread output of each register that a call may overwrite.
+  register long number __asm__("x16") = 20 + one, link __asm__("x30");
+#ifdef __OPTIMIZE__
+  register long unread __asm__("x17");
+#else
+  long unread;
+#endif
+  __asm__ volatile("add %0, %0, %0\n mov %1, #0\n mov %2, #0" : "+&r"(number), "=r"(unread), "=r"(link));
+  long doubled = number;
+  long literal;
+  __asm__("ldr %0, =0x123456789abc" : "=r"(literal));
+  printf("fixed %ld %lx\n", doubled, literal);
 
   int carries, is_zero, chosen;
 #if __clang_major__ >= 17

@@ -228,8 +228,10 @@ fn set_address(instruction: &mut Instruction, address: &Address) -> Option<()> {
     // With one byte the encoder picks the shortest that fits.
     let is_full = base == Register::None || base == Register::RIP;
     instruction.set_memory_displ_size(if is_full { 8 >> u32::from(is_narrow) } else { u32::from(number != 0) });
-    // These would turn into absolute addresses, or drop their index.
-    (base != Register::EIP && index != Register::RSP && index != Register::ESP).then_some(())
+    let is_general = |register: Register| register == Register::None || register.is_gpr32() || register.is_gpr64();
+    // The stack pointer would mean that there is no index.
+    let has_sound_index = (is_general(index) || index.is_vector_register()) && index.full_register() != Register::RSP;
+    ((is_general(base) || base == Register::RIP) && has_sound_index).then_some(())
 }
 
 fn encode_as(code: Code, arguments: &[Argument]) -> Option<Encoded> {

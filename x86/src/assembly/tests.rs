@@ -211,3 +211,16 @@ fn jumps_reach_their_labels_at_every_distance() {
         assert_eq!(bytes(&format!("0: jl 1f; .space {distance}, 0x90; jmp 0b; 1:")), Some(code));
     }
 }
+
+#[test]
+fn damaged_text_causes_no_panic() {
+    let texts = r#"_f: lock addq $1, %gs:-8(%rax,%rcx,4)|1: jz 1b+2; lea _x@GOTPCREL+4(%rip), %rax; call _x-1|movzbl %al, %ecx
+        |.intel_syntax; mov qword ptr fs:[rax + 2*rcx - (1 << 3)], -1; vcmpltps xmm0, xmm1, [rip + 8]|fsubrp %st, %st(1)
+        |.macro m a=1, b:vararg; .byte \a, '\n', \b; .endm; m 2, 3|.irpc x, 12; .fill \x, 2, 3; .endr; .p2align 2,,1
+        |.ascii "\x41\101"; .if 1 / 1; .set x, . - 1; .endif; .zerofill a,b,_c,1,2; .comm _d,1; .quad _c - _d
+        |.cfi_startproc; nop; .cfi_rel_offset %rbx, -8; .cfi_adjust_cfa_offset 8; .cfi_endproc; a: b: .set _y, b - a + 1"#;
+    for text in texts.split('|') {
+        assert!(bytes(text).is_some(), "{text}");
+        assembler::damaged(text).for_each(|text| drop(bytes(&text)));
+    }
+}

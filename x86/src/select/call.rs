@@ -172,6 +172,7 @@ impl Selector<'_, '_> {
 impl<'b> InlineAssembly<'b> for Selector<'_, 'b> {
     const FRAME_POINTER: Register = RBP;
     const RESERVED: RegisterSet = RBP.bit() | RSP.bit();
+    const SCRATCH: RegisterSet = 0;
     const READS_SPILLS: bool = true;
     const JUMP: &'static str = "jmp";
 
