@@ -48,7 +48,8 @@ impl Assembler {
                 .then_some(());
         }
         let mut frame = self.frame.take()?;
-        let position = -self.distance_to(frame.start)?;
+        let position =
+            self.distance_to(frame.start).map(i64::wrapping_neg).filter(|&position| position >= frame.position)?;
         if word == "endproc" {
             return self.finish_frame(frame, position);
         }

@@ -41,8 +41,9 @@ pub fn encode(assembler: &mut Assembler, mnemonic: &str, mut text: &str) -> Opti
     forms.sort_by_key(|form| form.bytes.len());
     let mut chosen = &forms[0];
     if let Some((field, target)) = chosen.distance.as_ref().filter(|distance| distance.0.len() == 1) {
-        let reaches =
-            assembler.distance_to(*target).is_some_and(|start| i8::try_from(start - field.end as i64).is_ok());
+        let reaches = assembler
+            .distance_to(*target)
+            .is_some_and(|start| i8::try_from(start.wrapping_sub(field.end as i64)).is_ok());
         if assembler.is_long_branch(reaches) {
             chosen = forms.iter().find(|form| form.distance.as_ref().is_some_and(|other| other.0.len() == 4))?;
         }
@@ -56,7 +57,7 @@ fn write(assembler: &mut Assembler, form: &Encoded, is_branch: bool) -> Option<(
         let trailing = (bytes.len() - field.end) as u8;
         let number = match (assembler.distance_to(target), target.variant) {
             _ if !is_branch && target.constant().is_some() => target.number,
-            (Some(distance), _) => distance - bytes.len() as i64,
+            (Some(distance), _) => distance.wrapping_sub(bytes.len() as i64),
             (None, variant) => {
                 let kind = match variant {
                     Variant::None if is_branch => RelocationKind::Branch,
@@ -68,7 +69,7 @@ fn write(assembler: &mut Assembler, form: &Encoded, is_branch: bool) -> Option<(
                     _ => return None,
                 };
                 assembler.relocate(field.start, target, kind.before(trailing), true, 0)?;
-                target.number - i64::from(trailing)
+                target.number.wrapping_sub(trailing.into())
             }
         };
         let size = field.len();
