@@ -12,7 +12,11 @@ int main(void) {
   __arm_wsr64("fpcr", control | upward_mode);
   __isb(15);
   int upward = rounded();
+#if __clang_major__ >= 22
   int is_set = __arm_rsr64("3:3:4:4:0") == (control | upward_mode);
+#else
+  int is_set = __arm_rsr64("s3_3_c4_c4_0") == (control | upward_mode);
+#endif
   __arm_wsr64("fpcr", control);
   __dmb(11);
   __dsb(15);
