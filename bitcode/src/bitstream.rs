@@ -96,6 +96,7 @@ enum Tail {
 }
 
 /// A recipe for a kind of record.
+#[derive(Clone)]
 struct Abbreviation {
     code: Scalar,
     fields: Vec<Scalar>,
@@ -165,11 +166,42 @@ pub struct Reader<'info, 'data> {
     pub blob: &'data [u8],
 }
 
+/// What it takes to read any record of a block a second time.
+#[derive(Default)]
+pub struct Recall {
+    start: usize,
+    end: usize,
+    width: u8,
+    abbreviations: Vec<Abbreviation>,
+}
+
+impl Recall {
+    /// `distance` is in bits from the block's start.
+    pub fn read(&self, data: &[u8], distance: u32, record: &mut Vec<u64>) -> Option<u64> {
+        let Recall { start, end, width, .. } = *self;
+        let bits = Bits { data, position: start + distance as usize };
+        Reader { bits, width, end, inherited: &self.abbreviations, own: Vec::new(), blob: &[] }
+            .next_record(record)
+            .ok()?
+    }
+}
+
 impl<'info, 'data> Reader<'info, 'data> {
     pub fn open(data: &'data [u8], span: Span, info: &'info BlockInfo) -> Self {
         let inherited = info.0.iter().find(|entry| entry.0 == span.id).map_or(&[][..], |entry| &entry.1);
         let bits = Bits { data, position: span.start };
         Reader { bits, width: span.width, end: span.end, inherited, own: Vec::new(), blob: &[] }
+    }
+
+    /// In bits.
+    pub fn position(&self) -> usize {
+        self.bits.position
+    }
+
+    /// For a reader that began at `start` and has reached its block's end.
+    pub fn into_recall(mut self, start: usize) -> Recall {
+        self.own.splice(0..0, self.inherited.iter().cloned());
+        Recall { start, end: self.end, width: self.width, abbreviations: self.own }
     }
 
     pub fn remaining_bytes(&self) -> usize {

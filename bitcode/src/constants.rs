@@ -250,6 +250,17 @@ impl<'a> Constants<'a> {
         }
     }
 
+    /// The same for the low bits of any integer.
+    pub fn low_bits(&self, id: u32) -> Option<i64> {
+        match self.get(id)? {
+            (Constant { kind: Kind::Zero, .. }, _) => Some(0),
+            (Constant { kind: Kind::Bytes(range), .. }, pool) => {
+                Some(i64::from_le_bytes(*pool.bytes(range).first_chunk()?))
+            }
+            _ => self.integer(id),
+        }
+    }
+
     pub fn address(&self, id: u32) -> Result<Address> {
         self.evaluate(id, &mut { EXPRESSION_LIMIT })
     }

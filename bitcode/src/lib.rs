@@ -9,6 +9,7 @@ mod bitstream;
 mod body;
 mod constants;
 mod demands;
+pub mod debug;
 mod global;
 mod index;
 mod metadata;

@@ -1,7 +1,7 @@
-//! The metadata that we use: plain nodes, strings and constants. Debug information only takes up its numbers.
+//! The metadata that we use: plain nodes, strings and constants. Of debug information, only where each record lies.
 
 use crate::OrDamaged;
-use crate::bitstream::{Bits, Fields, Reader, text};
+use crate::bitstream::{Bits, Fields, Reader, Recall, text};
 use crate::constants::Constants;
 use anyhow::Result;
 use smallvec::SmallVec;
@@ -14,24 +14,29 @@ const STEP_LIMIT: usize = 64;
 /// The operand that names nothing.
 const NULL: u32 = u32::MAX;
 
-enum Entry<'data> {
-    String(&'data [u8]),
+pub enum Entry {
+    /// Into the module's bytes.
+    String(Range<u32>),
     /// A constant, by its value number.
     Value(u32),
     Node(Range<u32>),
-    Other,
+    /// How many bits into its block the record is.
+    Other(u32),
 }
 
 /// The metadata of a module or of one function.
 #[derive(Default)]
-pub struct Table<'data> {
+pub struct Table {
     first: u32,
-    entries: Vec<Entry<'data>>,
+    entries: Vec<Entry>,
     operands: Vec<u32>,
     named: Vec<(String, Vec<u32>)>,
+    /// Each node that says where a global variable is, with that variable's value number.
+    pub described: Vec<(u32, u32)>,
+    recall: Recall,
 }
 
-impl<'data> Table<'data> {
+impl Table {
     /// For a function, whose numbers follow the module's.
     pub fn after(module: &Table) -> Self {
         Table { first: module.len() as u32, ..Table::default() }
@@ -41,9 +46,12 @@ impl<'data> Table<'data> {
         self.entries.len()
     }
 
-    pub fn read(&mut self, mut reader: Reader<'_, 'data>, record: &mut Vec<u64>) -> Result<()> {
-        let mut name = String::new();
-        while let Some(code) = reader.next_record(record)? {
+    pub fn read(&mut self, mut reader: Reader, record: &mut Vec<u64>) -> Result<()> {
+        let (mut name, start) = (String::new(), reader.position());
+        if start / 8 > u32::MAX as usize / 2 || reader.remaining_bytes() > u32::MAX as usize / 8 {
+            return Err(crate::unsupported("more than 512 MiB of metadata in one module"));
+        }
+        while let (distance, Some(code)) = (reader.position() - start, reader.next_record(record)?) {
             let mut fields = Fields(record);
             match code {
                 2 => self.entries.push(Entry::Value(fields.take(2)?[1] as u32)),
@@ -56,28 +64,44 @@ impl<'data> Table<'data> {
                 10 => self.named.push((std::mem::take(&mut name), record.iter().map(|&id| id as u32).collect())),
                 35 => {
                     let (count, offset) = (fields.next()?, fields.next()? as usize);
-                    let (lengths, mut rest) =
-                        reader.blob.split_at_checked(offset).or_damaged("strings are cut short")?;
+                    let (lengths, rest) = reader.blob.split_at_checked(offset).or_damaged("strings are cut short")?;
                     (count <= offset as u64 * 2).or_damaged("strings are cut short")?;
                     let mut lengths = Bits::new(lengths);
+                    // A blob is padded to whole words.
+                    let mut next = (reader.position() / 8 - reader.blob.len().next_multiple_of(4) + offset) as u64;
+                    let end = next + rest.len() as u64;
                     for _ in 0..count {
-                        let string = rest.split_off(..lengths.variable(6) as usize);
-                        self.entries.push(Entry::String(string.or_damaged("strings are cut short")?));
+                        let first = next;
+                        next = next.saturating_add(lengths.variable(6));
+                        (next <= end).or_damaged("strings are cut short")?;
+                        self.entries.push(Entry::String(first as u32..next as u32));
                     }
                 }
+                36 => {
+                    const DEBUG: u64 = 0;
+                    let global = fields.next()? as u32;
+                    let places = fields.0.as_chunks().0.iter().filter(|[kind, _]| *kind == DEBUG);
+                    self.described.extend(places.map(|&[_, node]| (node as u32, global)));
+                }
                 // Kinds, attachments and the index take no number.
-                6 | 11 | 36 | 38 | 39 => {}
-                _ => self.entries.push(Entry::Other),
+                6 | 11 | 38 | 39 => {}
+                _ => self.entries.push(Entry::Other(distance as u32)),
             }
         }
+        self.recall = reader.into_recall(start);
         Ok(())
+    }
+
+    /// Gives the kind of a record of debug information. `bytes` are the module's, here and below.
+    pub fn decode(&self, id: u32, bytes: &[u8], fields: &mut Vec<u64>) -> Option<u64> {
+        if let Entry::Other(distance) = *self.entry(id)? { self.recall.read(bytes, distance, fields) } else { None }
     }
 
     pub fn named(&self, name: &str) -> &[u32] {
         self.named.iter().find(|entry| entry.0 == name).map_or(&[], |entry| &entry.1)
     }
 
-    fn entry(&self, id: u32) -> Option<&Entry<'data>> {
+    pub fn entry(&self, id: u32) -> Option<&Entry> {
         self.entries.get(id.checked_sub(self.first)? as usize)
     }
 
@@ -89,8 +113,12 @@ impl<'data> Table<'data> {
         }
     }
 
-    pub fn string(&self, id: u32) -> Option<&'data [u8]> {
-        if let Entry::String(string) = self.entry(id)? { Some(string) } else { None }
+    pub fn string<'data>(&self, id: u32, bytes: &'data [u8]) -> Option<&'data [u8]> {
+        if let Entry::String(range) = self.entry(id)? {
+            bytes.get(range.start as usize..range.end as usize)
+        } else {
+            None
+        }
     }
 
     pub fn integer(&self, id: u32, constants: Constants) -> Option<i64> {
@@ -99,11 +127,11 @@ impl<'data> Table<'data> {
 
     /// A hash of each entry's structure. `earlier` are those of the module, for a function's table.
     /// Nodes without cycles are written after their operands.
-    pub fn hashes(&self, earlier: &[u64], constants: Constants) -> Vec<u64> {
+    pub fn hashes(&self, earlier: &[u64], constants: Constants, data: &[u8]) -> Vec<u64> {
         let (mut hashes, mut bytes) = (Vec::with_capacity(self.len()), Vec::new());
         for (entry, id) in self.entries.iter().zip(self.first..) {
             hashes.push(match entry {
-                Entry::String(string) => XxHash3_64::oneshot(string),
+                Entry::String(_) => XxHash3_64::oneshot(self.string(id, data).unwrap_or_default()),
                 Entry::Value(value) => constants.integer(*value).unwrap_or(0) as u64,
                 Entry::Node(_) => {
                     bytes.clear();
@@ -114,7 +142,7 @@ impl<'data> Table<'data> {
                     }
                     XxHash3_64::oneshot_with_seed(1, &bytes)
                 }
-                Entry::Other => 0,
+                Entry::Other(_) => 0,
             });
         }
         hashes
@@ -123,12 +151,13 @@ impl<'data> Table<'data> {
 
 /// All metadata that a function can name: the module's, then its own, each with its [`Table::hashes`].
 pub struct Metadata<'a> {
-    pub tables: [(&'a Table<'a>, &'a [u64]); 2],
+    pub tables: [(&'a Table, &'a [u64]); 2],
     pub constants: Constants<'a>,
+    pub bytes: &'a [u8],
 }
 
 impl<'a> Metadata<'a> {
-    fn table(&self, id: u32) -> (&'a Table<'a>, &'a [u64]) {
+    fn table(&self, id: u32) -> (&'a Table, &'a [u64]) {
         self.tables[usize::from(id >= self.tables[1].0.first)]
     }
 
@@ -137,7 +166,7 @@ impl<'a> Metadata<'a> {
     }
 
     fn string(&self, id: u32) -> Option<&'a [u8]> {
-        self.table(id).0.string(id)
+        self.table(id).0.string(id, self.bytes)
     }
 
     fn integer(&self, id: u32) -> Option<u64> {

@@ -13,7 +13,7 @@ use crate::types::{Shape, Types};
 use crate::{Global, GlobalId, GlobalKind, MAGIC, OrDamaged, WRAPPER_MAGIC, damaged, unsupported};
 use anyhow::{Result, anyhow, ensure};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use thinweld_ir::{AliasTag, Attributes, Data, Function, Place, SymbolId};
 
 /// LLVM's numbers for kinds of blocks.
@@ -68,7 +68,9 @@ pub struct Module<'data> {
     pub(crate) summarised_attributes: SecondaryMap<GlobalId, Attributes>,
     pub(crate) strings: &'data [u8],
     pub(crate) symbol_table: &'data [u8],
-    pub(crate) metadata: Table<'data>,
+    pub(crate) metadata: Table,
+    /// Per function, if there is debug information.
+    pub(crate) local_metadata: PrimaryMap<GlobalId, OnceLock<Arc<Table>>>,
     info: BlockInfo,
     /// All inner blocks but functions.
     blocks: Vec<Span>,
@@ -90,7 +92,7 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    fn constants(&self) -> Constants<'_> {
+    pub fn constants(&self) -> Constants<'_> {
         Constants { types: &self.types, module: &self.constants, function: &self.constants }
     }
 }
@@ -159,6 +161,9 @@ impl<'data> Module<'data> {
             metadata.read(reader, &mut record)?;
         }
         self.metadata = metadata;
+        if self.has_debug_information() {
+            self.local_metadata = self.globals.keys().map(|_| OnceLock::new()).collect();
+        }
         Ok(())
     }
 
@@ -272,9 +277,11 @@ impl<'data> Module<'data> {
         Ok(Tables {
             demanding_metadata,
             intrinsics: self.globals.values().map(Intrinsic::of).collect(),
-            metadata_hashes: self
-                .metadata
-                .hashes(&[], Constants { types: &types, module: &constants, function: &constants }),
+            metadata_hashes: self.metadata.hashes(
+                &[],
+                Constants { types: &types, module: &constants, function: &constants },
+                self.bytes,
+            ),
             alias_tags: vec![OnceLock::new(); self.metadata.len()],
             types,
             attributes,
@@ -305,13 +312,19 @@ impl<'data> Module<'data> {
         Ok(())
     }
 
-    /// Decodes and verifies a body. `symbols` has an entry for each global.
-    pub fn function(&self, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Function> {
+    /// Decodes and verifies a body. `symbols` has an entry for each global. With a `number` for this module's nodes, the body has its debug
+    /// information.
+    pub fn function(
+        &self,
+        id: GlobalId,
+        symbols: &PrimaryMap<GlobalId, SymbolId>,
+        number: Option<u32>,
+    ) -> Result<Function> {
         match self.in_second(id) {
             Some((second, id)) => {
-                second.function(id, &symbols.values().skip(self.own_count as usize).copied().collect())
+                second.function(id, &symbols.values().skip(self.own_count as usize).copied().collect(), None)
             }
-            None => crate::body::decode(self, id, symbols),
+            None => crate::body::decode(self, id, symbols, number),
         }
     }
 
@@ -435,7 +448,7 @@ impl<'data> Module<'data> {
 
     fn flag(&self, name: &str) -> Option<u32> {
         self.metadata.named("llvm.module.flags").iter().find_map(|&flag| match *self.metadata.node(flag) {
-            [_, key, value] if self.metadata.string(key) == Some(name.as_bytes()) => Some(value),
+            [_, key, value] if self.metadata.string(key, self.bytes) == Some(name.as_bytes()) => Some(value),
             _ => None,
         })
     }
@@ -445,18 +458,15 @@ impl<'data> Module<'data> {
     }
 
     pub fn string_flag(&self, name: &str) -> Option<&'data [u8]> {
-        self.metadata.string(self.flag(name)?)
+        self.metadata.string(self.flag(name)?, self.bytes)
     }
 
     /// The words of each option.
     pub fn linker_options(&self) -> impl Iterator<Item = Vec<&'data [u8]>> {
-        let words =
-            |&option| self.metadata.node(option).iter().filter_map(|&word| self.metadata.string(word)).collect();
+        let words = |&option| {
+            self.metadata.node(option).iter().filter_map(|&word| self.metadata.string(word, self.bytes)).collect()
+        };
         self.metadata.named("llvm.linker.options").iter().map(words)
-    }
-
-    pub fn has_debug_information(&self) -> bool {
-        !self.metadata.named("llvm.dbg.cu").is_empty()
     }
 }
 

@@ -48,6 +48,10 @@ pub struct Buffer<J> {
     distances: Vec<(Point, Label, Option<Label>)>,
     /// The strictest that was asked for.
     pub alignment: u32,
+    /// How many have been written, where debug information asks whether a step took just one.
+    pub instructions: u32,
+    /// Offsets of instructions that were changed afterwards to write more registers.
+    pub early_writes: Vec<(u32, crate::machine::RegisterSet)>,
 }
 
 impl<J: Jump> Buffer<J> {
@@ -55,7 +59,17 @@ impl<J: Jump> Buffer<J> {
     pub fn new(labels: usize, instructions: usize) -> Self {
         let (labels, bytes) = (vec![Point::default(); labels], Vec::with_capacity(instructions * 4));
         let (gaps, relocations, names, distances) = Default::default();
-        Buffer { bytes, gaps, labels, relocations, names, distances, alignment: 1 }
+        Buffer {
+            bytes,
+            gaps,
+            labels,
+            relocations,
+            names,
+            distances,
+            alignment: 1,
+            instructions: 0,
+            early_writes: Vec::new(),
+        }
     }
 
     pub fn point(&self) -> Point {
@@ -106,6 +120,7 @@ impl<J: Jump> Buffer<J> {
             self.relocations.push((Point { offset: point.offset + relocation.offset, ..point }, relocation));
         }
         self.names.extend(fragment.names);
+        self.instructions += 2;
         self.raw(&fragment.bytes);
     }
 

@@ -1,9 +1,11 @@
 //! Walks the placed blocks for a target's encoder, and puts together what the object file needs.
 
 use crate::buffer::{Buffer, Jump, Label};
+use crate::debug::{self, Geometry, Marks, Site};
 use crate::exceptions::{self, CallSite};
 use crate::layout::{ExitKind, Layout, PlacedBlock, Step};
 use crate::machine::{Action, Location, MachineFunction, Move};
+use crate::selection::CallingConvention;
 use crate::{Allocation, CompiledFunction, Relocation, RelocationTarget, frame};
 use anyhow::{Result, bail};
 use thinweld_ir::{Attributes, Function, Place};
@@ -17,6 +19,7 @@ pub struct Allocated<'a, Operation> {
     pub(crate) layout: &'a Layout,
     pub(crate) exception_types: &'a exceptions::Types,
     pub(crate) exit_kind: fn(&Operation) -> ExitKind,
+    pub(crate) convention: CallingConvention,
 }
 
 impl<'a, Operation> Allocated<'a, Operation> {
@@ -86,13 +89,15 @@ pub trait Encoder<'a> {
     /// The table holds 32-bit distances from its own start.
     fn jump_through_table(&mut self, operands: &[Location], table: Label);
 
+    fn geometry(&self) -> Geometry;
+
     /// The code, and its compact unwind encoding.
     fn finish(self) -> (Buffer<Self::Jump>, u32);
 }
 
 pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encoder: E) -> Result<CompiledFunction> {
     let layout = code.layout;
-    let (mut invokes, mut tables) = (Vec::new(), Vec::new());
+    let (mut invokes, mut tables, mut marks) = (Vec::new(), Vec::new(), Marks::new(code.function));
     for (position, &index) in layout.order.iter().enumerate() {
         let block = &layout.blocks[index as usize];
         if block.wants_alignment {
@@ -100,17 +105,23 @@ pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encod
         }
         encoder.buffer().bind(Label(index));
         encoder.forget();
+        if let Some(block) = code.machine.blocks.get(index as usize) {
+            marks.add(encoder.buffer(), Site::Instruction(block.instructions.start));
+        }
         for (position, step) in block.steps.iter().enumerate() {
             let rest = Rest { steps: &block.steps[position + 1..], terminator: block.terminator };
             let run = |encoder: &mut E, index| {
                 code.instruction(index).map_or(Ok(()), |found| encoder.operation(found.0, found.1, rest))
             };
+            marks.add(encoder.buffer(), Site::of(*step));
             match *step {
-                Step::Move(Move { from: Location::Recipe(value), to, .. }) => {
-                    let recipe = code.machine.registers[value as usize].recipe;
-                    recipe.map_or(Ok(()), |recipe| encoder.operation(&recipe, &[to], rest))?;
-                }
-                Step::Move(step) => encoder.transfer(step),
+                Step::Move(index) => match code.allocation.moves[index as usize] {
+                    Move { from: Location::Recipe(value), to, .. } => {
+                        let recipe = code.machine.registers[value as usize].recipe;
+                        recipe.map_or(Ok(()), |recipe| encoder.operation(&recipe, &[to], rest))?;
+                    }
+                    step => encoder.transfer(step),
+                },
                 Step::OpenFrame => encoder.open_frame(),
                 Step::Instruction(instruction) => run(&mut encoder, instruction)?,
                 Step::Invoke { instruction, landing, pad } => {
@@ -120,9 +131,11 @@ pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encod
                 }
             }
         }
-        leave(code, &mut encoder, block, layout.order.get(position + 1).copied(), &mut tables)?;
+        leave(code, &mut encoder, block, layout.order.get(position + 1).copied(), &mut tables, &mut marks)?;
     }
+    let geometry = encoder.geometry();
     let (mut buffer, unwind_encoding) = encoder.finish();
+    marks.add(&mut buffer, Site::After);
     for (table, entries) in tables {
         buffer.align(4, 4);
         buffer.bind(table);
@@ -152,7 +165,9 @@ pub fn emit<'a, E: Encoder<'a>>(code: &'a Allocated<'a, E::Operation>, mut encod
         exceptions =
             Some((personality, exceptions::table(code.function, code.exception_types, &sites, size, reference)?));
     }
+    let describe = |debug| debug::describe(code, debug, &marks.place(&offsets), fragment.bytes.len() as u32, geometry);
     Ok(CompiledFunction {
+        debug: code.function.debug.as_deref().map(describe),
         code: fragment,
         alignment_log2,
         labels: layout.labels.iter().map(|&(label, block)| (label, offset(Label(block)))).collect(),
@@ -168,9 +183,11 @@ fn leave<'a, E: Encoder<'a>>(
     block: &PlacedBlock,
     next: Option<u32>,
     tables: &mut Vec<(Label, Vec<Label>)>,
+    marks: &mut Marks,
 ) -> Result<()> {
     let successor = |index: usize| Label(block.successors[index].0);
     let mut onward = 0;
+    marks.add(encoder.buffer(), block.terminator.map_or(Site::After, Site::Instruction));
     if let Some((operation, operands)) = block.terminator.and_then(|index| code.instruction(index)) {
         match ((code.exit_kind)(operation), &block.successors[..]) {
             (ExitKind::Conditional, [taken, other]) => {
@@ -189,6 +206,7 @@ fn leave<'a, E: Encoder<'a>>(
             }
             (kind, _) => {
                 if matches!(kind, ExitKind::Return | ExitKind::TailCall) && !block.is_frameless {
+                    marks.close_frame();
                     encoder.close_frame();
                 }
                 return encoder.operation(operation, operands, Rest::default());

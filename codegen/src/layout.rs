@@ -1,9 +1,10 @@
 //! The final blocks and their order: edge moves find a place, empty blocks vanish, small tails are duplicated, and the
 //! most frequent edges become fall-throughs.
 
-use crate::machine::{Action, Framing, Location, MachineFunction, Move};
+use crate::machine::{Action, Framing, Location, MachineFunction};
 use crate::{Allocation, Target};
 use smallvec::SmallVec;
+use std::ops::Range;
 use thinweld_ir::Attributes;
 
 /// Relative to the entry, blocks rarer than this go to the function's end.
@@ -26,7 +27,8 @@ pub enum ExitKind {
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     OpenFrame,
-    Move(Move),
+    /// An index into the allocation's moves.
+    Move(u32),
     Instruction(u32),
     /// A call, and the block that its exceptions go to with the index of their landing pad.
     Invoke {
@@ -56,6 +58,8 @@ pub struct Layout {
     pub order: Vec<u32>,
     /// Each IR label with its block.
     pub labels: Vec<(u32, u32)>,
+    /// Some blocks run without the frame.
+    pub is_wrapped: bool,
 }
 
 impl Layout {
@@ -70,7 +74,7 @@ impl Layout {
             _ => None,
         };
         let (blocks, ranks) = build_blocks(machine, allocation, is_wrapped);
-        let mut layout = Layout { blocks, order: Vec::new(), labels: Vec::new() };
+        let mut layout = Layout { blocks, order: Vec::new(), labels: Vec::new(), is_wrapped };
         layout.skip_empty_blocks();
         for (placed, data) in layout.blocks.iter().zip(&machine.blocks) {
             if exit_kind(placed) == Some(ExitKind::Indirect) {
@@ -220,9 +224,8 @@ fn build_blocks<Operation>(
     allocation: &Allocation,
     is_wrapped: bool,
 ) -> (Vec<PlacedBlock>, Vec<u32>) {
-    let is_defined = |step: &&Move| !matches!(step.from, Location::Recipe(value) if machine.registers[value as usize].recipe.is_none());
-    let add_moves =
-        |steps: &mut Vec<Step>, moves: &[Move]| steps.extend(moves.iter().filter(is_defined).copied().map(Step::Move));
+    let is_defined = |step: &u32| !matches!(allocation.moves[*step as usize].from, Location::Recipe(value) if machine.registers[value as usize].recipe.is_none());
+    let add_moves = |steps: &mut Vec<Step>, moves: Range<u32>| steps.extend(moves.filter(is_defined).map(Step::Move));
     let mut blocks = Vec::with_capacity(machine.blocks.len() * 5 / 4);
     let mut edge_blocks = Vec::new();
     let mut ranks: Vec<u32> = (0..machine.blocks.len() as u32).map(|block| 2 * block).collect();
@@ -236,7 +239,7 @@ fn build_blocks<Operation>(
             let mut target = successor.block;
             let mut steps = Vec::new();
             if !(is_jump && edge == 0) {
-                add_moves(&mut steps, allocation.moves_on_edge(index, edge));
+                add_moves(&mut steps, allocation.edge_range(index, edge));
             }
             if !steps.is_empty() {
                 let (frequency, successors) =
@@ -255,7 +258,7 @@ fn build_blocks<Operation>(
             block.steps.push(Step::OpenFrame);
         }
         for instruction in data.instructions.clone() {
-            add_moves(&mut block.steps, allocation.moves_before(instruction));
+            add_moves(&mut block.steps, allocation.before[instruction as usize].clone());
             if let Some((landing, pad)) = landing.filter(|_| data.invoke == Some(instruction)) {
                 block.steps.push(Step::Invoke { instruction, landing, pad });
             } else if matches!(machine.instructions[instruction as usize].action, Action::Target(_))
@@ -266,7 +269,7 @@ fn build_blocks<Operation>(
             }
         }
         if is_jump {
-            add_moves(&mut block.steps, allocation.moves_on_edge(index, 0));
+            add_moves(&mut block.steps, allocation.edge_range(index, 0));
         }
         blocks.push(block);
     }

@@ -3,6 +3,7 @@
 mod allocate;
 pub mod assembly;
 pub mod buffer;
+pub mod debug;
 pub mod emit;
 mod exceptions;
 pub mod frame;
@@ -84,5 +85,6 @@ pub fn compile<T: Target, const LANES: usize>(
         layout: &layout,
         exception_types: &prepared.exception_types,
         exit_kind: T::exit_kind,
+        convention: T::CONVENTION,
     })
 }

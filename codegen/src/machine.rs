@@ -4,9 +4,11 @@
 
 use crate::assembly::inline::Statement;
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 use std::ops::Range;
-use thinweld_ir::Slot;
+use thinweld_ir::debug::Origin;
+use thinweld_ir::{Slot, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -116,6 +118,7 @@ pub struct MachineInstruction<Operation> {
     pub operands: Range<u32>,
     /// Overwritten after the inputs are read and before the results are written.
     pub clobbers: RegisterSet,
+    pub origin: PackedOption<Origin>,
 }
 
 impl<Operation> MachineInstruction<Operation> {
@@ -224,6 +227,10 @@ pub struct MachineFunction<Operation> {
     pub loops: Vec<MachineLoop>,
     /// A call may return twice, so no spill slot can be reused.
     pub returns_twice: bool,
+    /// Per value of the IR. This and `calls` are only for debug information.
+    pub value_registers: Vec<Option<Register>>,
+    /// In order, each instruction that calls, and what it was made for.
+    pub calls: Vec<(u32, Value)>,
 }
 
 impl<Operation> MachineFunction<Operation> {

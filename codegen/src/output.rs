@@ -71,4 +71,5 @@ pub struct CompiledFunction {
     pub unwind_encoding: u32,
     /// The personality and its table for `__gcc_except_tab`, aligned to four bytes.
     pub exceptions: Option<(SymbolId, Fragment)>,
+    pub debug: Option<crate::debug::CodeDescription>,
 }

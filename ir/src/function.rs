@@ -118,6 +118,7 @@ pub struct Function {
     pub intrinsics: Vec<Arc<str>>,
     /// An access's payload is an index into this plus one, or zero.
     pub alias_tags: Vec<AliasTag>,
+    pub debug: Option<Box<crate::debug::DebugInfo>>,
     lists: Vec<Value>,
     phi_blocks: Vec<Block>,
     wide_constants: Vec<Arc<[u8]>>,
@@ -178,6 +179,7 @@ impl Function {
             assembly: Vec::new(),
             intrinsics: Vec::new(),
             alias_tags: Vec::new(),
+            debug: None,
             lists: Vec::new(),
             phi_blocks: Vec::new(),
             wide_constants: Vec::new(),

@@ -11,6 +11,7 @@
 
 pub mod analysis;
 mod attributes;
+pub mod debug;
 mod function;
 mod global;
 mod instruction;

@@ -34,10 +34,6 @@ pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Source<'link
     if options.no_debug_map {
         return Vec::new();
     }
-    let is_lost = |unit: &&Unit| unit.home == Home::Memory && unit.object.source_file().is_some();
-    if let Some(Unit { name, .. }) = program.units.iter().find(is_lost).filter(|_| !options.no_warnings) {
-        eprintln!("thinweld: note: the debug information compiled from {name} is kept only with -object_path_lto");
-    }
     let current = std::env::current_dir().unwrap_or_default();
     let with_slash = current.join("");
     let prefix = match options.debug_map_prefix.as_deref() {

@@ -12,6 +12,7 @@ mod identity;
 mod indirections;
 mod initializers;
 mod input;
+mod kept_objects;
 mod layout;
 mod literals;
 mod lto;

@@ -1,13 +1,11 @@
 //! The linker's side of LTO: tells the compiler what resolution decided, and resolves again with its objects.
 
 use crate::input::{self, Contents, first_error};
-use crate::output_file;
 use crate::resolve::symbols::{Definition, FileId, Reference, Visibility};
 use crate::resolve::{Home, Resolver};
-use crate::{distributed, fallback};
+use crate::{distributed, fallback, kept_objects};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
-use std::path::{Path, PathBuf};
 use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
 use thinweld_macho::architecture::Architecture;
 use thinweld_macho::{Name, abi};
@@ -23,7 +21,7 @@ pub fn architecture(processor: &dyn Architecture) -> lto::Architecture {
 pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     let distributed = &resolver.config.options.distributed;
     if bitcode_files(resolver).is_empty() && !distributed.writes_files() {
-        return Ok(Statistics::default());
+        return kept_objects::keep(resolver, false).map(|()| Statistics::default());
     }
     keep_runtime_functions(resolver)?;
     distributed::set_apart_unsummarised(resolver);
@@ -53,14 +51,10 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         false => (tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options)))
             .map_err(|error| fallback::substitute(config, &inputs, error))?,
     };
-    for note in output.notes.iter().filter(|_| !config.options.no_warnings) {
-        eprintln!("thinweld: note: {note}");
-    }
     let is_single = matches!(&inputs[..], [only] if !only.file.is_thin());
-    let save = |path| save_objects(path, is_single, config.target.architecture.properties().name, &output.objects);
-    let mut paths = config.options.lto_object_path.as_deref().map_or(Ok(Vec::new()), save)?.into_iter();
-    files.iter().for_each(|&file| resolver.files[file].home = paths.next().map_or(Home::Memory, Home::Kept));
+    files.iter().for_each(|&file| resolver.files[file].home = Home::Memory);
     resolve_again(resolver, &files, output.objects)?;
+    kept_objects::keep(resolver, is_single)?;
     Ok(output.statistics)
 }
 
@@ -127,26 +121,6 @@ fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<
         }
     };
     (0..bitcode.symbols.len()).map(resolve).collect()
-}
-
-/// The path is that of a folder, unless the bitcode is one module of full LTO.
-fn save_objects(folder: &Path, is_single: bool, architecture: &str, objects: &[Vec<u8>]) -> Result<Vec<PathBuf>> {
-    if is_single && !folder.is_dir() {
-        return output_file::replace_with_mode(folder, objects, 0o666).map(|()| vec![folder.to_owned()]);
-    }
-    let create = || {
-        // clang makes a temporary file of this name when it expects a single object, as may an earlier link.
-        if folder.is_file() {
-            std::fs::remove_file(folder)?;
-        }
-        std::fs::create_dir_all(folder)
-    };
-    create().with_context(|| format!("-object_path_lto: cannot make the folder {}", folder.display()))?;
-    let save = |(index, object): (usize, &Vec<u8>)| {
-        let path = folder.join(format!("{index}.{architecture}.thinlto.o"));
-        output_file::replace_with_mode(&path, std::slice::from_ref(object), 0o666).map(|()| path)
-    };
-    first_error(objects.par_iter().enumerate().map(save))
 }
 
 #[tracing::instrument(name = "resolve again", skip_all)]

@@ -13,19 +13,28 @@ pub fn replace(path: &Path, parts: &[Vec<u8>]) -> Result<()> {
     replace_with_mode(path, parts, 0o777)
 }
 
-pub fn replace_with_mode(path: &Path, parts: &[Vec<u8>], mode: u32) -> Result<()> {
-    let write_to = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
+pub fn replace_with_mode(path: &Path, parts: &[impl AsRef<[u8]>], mode: u32) -> Result<()> {
+    // A device such as /dev/null must not be replaced.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        let written = File::options().write(true).open(path).and_then(|file| write_to(&file, parts));
+        return written.with_context(|| format!("cannot write {}", path.display()));
+    }
+    replace_entry(path, parts, mode)
+}
+
+/// Never writes to what a link at `path` leads to.
+pub fn replace_entry(path: &Path, parts: &[impl AsRef<[u8]>], mode: u32) -> Result<()> {
     let write = || {
-        // A device such as /dev/null must not be replaced.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return write_to(&File::options().write(true).open(path)?);
-        }
         let mut builder = tempfile::Builder::new();
         builder.prefix(".thinweld").permissions(Permissions::from_mode(mode));
         let temporary = builder.tempfile_in(path.parent().unwrap_or(path))?;
-        write_to(temporary.as_file())?;
+        write_to(temporary.as_file(), parts)?;
         temporary.persist(path)?;
-        Ok(())
+        anyhow::Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_to(mut file: &File, parts: &[impl AsRef<[u8]>]) -> std::io::Result<()> {
+    parts.iter().try_for_each(|part| file.write_all(part.as_ref()))
 }

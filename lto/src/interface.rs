@@ -66,8 +66,7 @@ pub struct Options {
 pub struct Output {
     /// One Mach-O object per input, in the same order.
     pub objects: Vec<Vec<u8>>,
-    /// Remarks for the user that are not warnings.
-    pub notes: Vec<String>,
+
     pub statistics: Statistics,
 }
 

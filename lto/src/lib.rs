@@ -138,9 +138,6 @@ fn run(inputs: &[Input], options: &Options) -> Result<Output> {
         output.statistics.imported_functions += statistics.imported_functions;
         output.statistics.inlined_calls += statistics.inlined_calls;
     }
-    if let Some(input) = inputs.iter().find(|input| input.file.module.has_debug_information()) {
-        output.notes.push(format!("debug information in bitcode is left out (first in {})", input.file.name));
-    }
     Ok(output)
 }
 

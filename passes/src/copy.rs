@@ -65,8 +65,8 @@ impl<'a> Copier<'a> {
         self.values[parameter.index()] = Some(value);
     }
 
-    /// Gives the copy of each block of the source, whose graph this is.
-    pub fn copy_blocks(&mut self, graph: &FlowGraph) -> SecondaryMap<Block, Block> {
+    /// Gives the copy of each block of the source, whose graph this is. They stand for a call, or else are the whole body.
+    pub fn copy_blocks(&mut self, graph: &FlowGraph, call: Option<Value>) -> SecondaryMap<Block, Block> {
         let source = self.source;
         graph.order.iter().for_each(|&original| self.blocks[original] = self.function.add_block());
         for &original in &graph.order {
@@ -81,6 +81,7 @@ impl<'a> Copier<'a> {
                 source[original].successors.iter().map(|edge| Edge { target: self.blocks[edge.target], ..*edge });
             self.function[copy].successors = edges.collect();
         }
+        self.function.copy_origins(source, &self.values, call);
         std::mem::replace(&mut self.blocks, SecondaryMap::with_default(Block::ENTRY))
     }
 

@@ -43,7 +43,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> bool {
             overwritten.retain(|later| comes_back && !aliasing.may_read(function, value, later));
         }
     }
-    dead.iter().for_each(|&value| function.remove(value));
+    for &value in &dead {
+        let object = object_of(function, function[value].slots[0]);
+        if function.as_slot(object).is_some() {
+            function.move_variables(object, None);
+        }
+        function.remove(value);
+    }
     if !dead.is_empty() {
         function.sweep();
     }

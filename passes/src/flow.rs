@@ -179,11 +179,13 @@ impl Flow<'_> {
         {
             return false;
         }
-        let condition = function[function.terminator(block)].slots[0];
+        let (condition, origin) =
+            (function[function.terminator(block)].slots[0], function.origin(function.terminator(block)));
         function[block].instructions.pop();
         for arm in sources.into_iter().filter(|&arm| arm != block) {
             let mut body = std::mem::take(&mut function[arm]).instructions;
             body.pop();
+            body.iter().for_each(|&value| function.set_origin(value, None));
             function[block].instructions.extend(body);
         }
         function.remove_predecessor(join, sources[1]);
@@ -191,6 +193,7 @@ impl Flow<'_> {
         for (phi, chosen, other) in differing {
             let select =
                 function.append(block, Instruction::new(Opcode::Select, function[phi].ty, &[condition, chosen, other]));
+            function.set_origin(select, origin);
             let position = function.phi_blocks(phi).iter().position(|&from| from == block);
             position.into_iter().for_each(|position| function.operands_mut(phi)[position] = select);
         }

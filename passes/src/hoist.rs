@@ -59,5 +59,6 @@ fn hoist(function: &mut Function, nest: &mut LoopNest, id: Loop, preheader: Bloc
     if function[value].opcode == Opcode::Load && nest.blocks[value] != nest.loops.all[id].header {
         function[value] = function[value].with_payload(2, 0).with_flags(thinweld_ir::Flags::empty()).with_detail(0);
     }
+    function.set_origin(value, None);
     nest.insert_at_end(function, preheader, value);
 }

@@ -121,7 +121,9 @@ fn thread(
                 copies[first..].iter().find(|entry| entry.0 == operand).map_or(operand, |entry| entry.2)
             })
         };
-        copies.push((value, copy, function.append(copy, instruction)));
+        let new = function.append(copy, instruction);
+        function.set_origin(new, function.origin(value));
+        copies.push((value, copy, new));
     }
     function.append_jump(copy, target);
     function.replace_predecessor(target, block, &[block, copy]);

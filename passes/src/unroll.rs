@@ -118,7 +118,9 @@ fn unroll(function: &mut Function, block: Block, preheader: Block, count: &Count
         let mut copies: HashMap<Value, Value> = phis.iter().copied().zip(current).collect();
         for &value in &body {
             let copy = duplicate(function, value, |operand| copies.get(&operand).copied().unwrap_or(operand));
-            copies.insert(value, function.append(unrolled, copy));
+            let copy = function.append(unrolled, copy);
+            function.set_origin(copy, function.origin(value));
+            copies.insert(value, copy);
         }
         current = phis
             .iter()

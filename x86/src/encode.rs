@@ -72,6 +72,7 @@ pub trait Encode {
 
     #[inline]
     fn opening(&mut self, encoding: Encoding, extensions: u8, needs_rex: bool) {
+        self.buffer().instructions += 1;
         if encoding.size == 2 {
             self.buffer().bytes.push(0x66);
         }
@@ -132,6 +133,7 @@ pub trait Encode {
     fn vex(&mut self, encoding: Encoding, register: u8, second: u8, source: Source, immediate: Immediate) {
         let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == encoding.prefix).unwrap_or(0) as u8;
         let last = u8::from(encoding.size == 8) << 7 | (!second & 15) << 3 | prefix;
+        self.buffer().instructions += 1;
         self.buffer().raw(&[0xc4, !extensions(register, source) << 5 | encoding.map, last, encoding.opcode]);
         self.fields(register, source, immediate);
     }

@@ -35,6 +35,9 @@ pub struct Options {
     /// Link native objects instead of bitcode
     #[arg(long)]
     native: bool,
+    /// Link bitcode with debug information, and have both linkers keep their objects
+    #[arg(long, conflicts_with = "native")]
+    debug: bool,
     /// Apple's linker, to compare with as well; by default `ld64` if it is on PATH
     #[arg(long)]
     ld64: Option<PathBuf>,
@@ -100,7 +103,13 @@ fn compare(
     linkers: &[Linker],
     options: &Options,
 ) -> Result<Vec<Figures>> {
-    let form = if options.native { Form::Native } else { Form::Bitcode };
+    let form = if options.native {
+        Form::Native
+    } else if options.debug {
+        Form::Debug
+    } else {
+        Form::Bitcode
+    };
     let objects = program.objects(architecture, form)?;
     let folder = repository("target/bench");
     fs::create_dir_all(&folder)?;
@@ -115,6 +124,9 @@ fn compare(
         for (index, linker) in linkers.iter().enumerate().filter(|(index, _)| *index != 1 || !options.skip_link) {
             let mut command = linker.command(architecture);
             command.args(&objects).args(program.link_arguments()).arg("-o").arg(&images[index]);
+            if options.debug {
+                command.arg("-object_path_lto").arg(images[index].with_added_extension("objects"));
+            }
             let usage = measure(command.args(options.arguments.iter().filter(|_| linker.is_thinweld())))?;
             let measured = [usage.wall_seconds, usage.cpu_seconds, usage.peak_bytes / f64::from(1 << 20)];
             figures[index].iter_mut().zip(measured).for_each(|(best, value)| *best = best.min(value));

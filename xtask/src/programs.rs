@@ -25,6 +25,8 @@ pub enum Form {
     Bitcode,
     /// From clang 19.
     OldBitcode,
+    /// With debug information.
+    Debug,
     Native,
 }
 
@@ -114,6 +116,7 @@ impl Program {
         let (form_name, form_flag) = match form {
             Form::Bitcode => ("bitcode", "-flto=thin"),
             Form::OldBitcode => ("bitcode-19", "-flto=thin"),
+            Form::Debug => ("debug", "-flto=thin"),
             Form::Native => ("native", "-fno-lto"),
         };
         let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
@@ -121,6 +124,7 @@ impl Program {
             let mut command =
                 if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };
             command.args(["-O2", "-DNDEBUG", form_flag]).args(recipe.flags).args(extra_flags);
+            command.args(matches!(form, Form::Debug).then_some("-g"));
             command.args(recipe.includes.iter().map(|include| format!("-I{}", root.join(include).display())));
             command
         };

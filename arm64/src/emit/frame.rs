@@ -5,6 +5,7 @@ use crate::convention::{self, CALLEE_SAVED, v, x};
 use crate::encode::*;
 use crate::operation::Operation;
 use std::ops::Range;
+use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::{Class, Register};
 use thinweld_ir::{Convention, Type};
@@ -73,6 +74,11 @@ impl Frame {
             outgoing_bytes,
             moves_stack_pointer: tables.moves_stack_pointer,
         }
+    }
+
+    pub fn geometry(&self) -> Geometry {
+        let dwarf_number = |register: Register| 64 * register.class() as u16 + u16::from(register.number());
+        Geometry { slots_top: self.exists.then_some(self.saved_bytes() as u32), frame_pointer: x(29), dwarf_number }
     }
 
     fn saved_bytes(&self) -> i32 {

@@ -112,6 +112,7 @@ impl Emitter<'_> {
         let Some(position) = self.indexable[register as usize].filter(|_| is_step) else { return false };
         let amount = if word & SUBTRACT != 0 { amount.wrapping_neg() } else { amount };
         self.rewrite(position, |access| access & !SCALED_OFFSET | POST_INDEX | (amount & 0x1ff) << 12);
+        self.buffer.early_writes.push((position, 1 << register));
         self.recent = None;
         true
     }

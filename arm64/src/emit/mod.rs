@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use frame::Frame;
 use memory::{Recent, Resolved};
 use thinweld_codegen::buffer::Label;
+use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::{Allocated, Encoder, Rest};
 use thinweld_codegen::machine::{Class, Location, Move, RegisterSet};
 use thinweld_codegen::{Relocation, RelocationTarget};
@@ -49,6 +50,7 @@ impl<'a> Emitter<'a> {
 
     fn word(&mut self, word: u32) {
         self.buffer.raw(&word.to_le_bytes());
+        self.buffer.instructions += 1;
     }
 
     /// The first of the locations may be written, and all are used.
@@ -286,6 +288,10 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         self.word(with_fields(LOAD_SIGNED_WORD_SCALED, &[SCRATCH, 16, number(operands[0])]));
         self.word(with_fields(ADD | WIDE, &[16, 16, SCRATCH]));
         self.word(BRANCH_TO_REGISTER | 16 << 5);
+    }
+
+    fn geometry(&self) -> Geometry {
+        self.frame.geometry()
     }
 
     fn finish(self) -> (Buffer, u32) {

@@ -49,6 +49,9 @@ pub enum Intrinsic {
     FixedPoint(FixedPoint),
     MachineState(MachineState),
     TypeTest,
+    Debug {
+        declares: bool,
+    },
     CheckedLoad {
         is_relative: bool,
     },
@@ -179,10 +182,8 @@ impl Intrinsic {
             | "pseudoprobe"
             | "x86.avx.vzeroupper"
             | "x86.avx.vzeroall"
-            | "dbg.declare"
-            | "dbg.value"
-            | "dbg.assign"
             | "dbg.label" => Constant(0),
+            "dbg.declare" | "dbg.value" | "dbg.assign" => Debug { declares: name == "dbg.declare" },
             "type.test" => TypeTest,
             "type.checked.load" | "type.checked.load.relative" => {
                 CheckedLoad { is_relative: name.ends_with("relative") }
@@ -351,6 +352,10 @@ impl Decoder<'_> {
             Intrinsic::Lanewise(intrinsic) => return Ok(smallvec![self.lanewise(intrinsic, call, ty)?]),
             Intrinsic::FixedPoint(operation) => return Ok(smallvec![self.fixed_point(operation, call, ty)?]),
             Intrinsic::MachineState(state) => return Ok(smallvec![self.machine_state(state, call, ty)?]),
+            Intrinsic::Debug { declares } => {
+                self.debug_call(call, declares);
+                return Ok(smallvec![]);
+            }
             Intrinsic::TypeTest => return Ok(smallvec![self.type_test()]),
             Intrinsic::CheckedLoad { is_relative } => return self.checked_load(call, is_relative),
             Intrinsic::Arc(_) | Intrinsic::Target | Intrinsic::Unknown => return Ok(Parts::new()),

@@ -12,6 +12,7 @@ mod expansions;
 mod fixed_point;
 mod intrinsics;
 mod lanes;
+mod locations;
 mod machine_state;
 mod memory;
 mod neon;
@@ -20,6 +21,7 @@ mod strict_floats;
 mod templates;
 mod type_tests;
 mod values;
+mod variable_flow;
 
 use crate::attributes::Prototype;
 use crate::bitstream::{Entry, Fields, Span};
@@ -32,6 +34,7 @@ use anyhow::{Context, Result};
 use cranelift_entity::PrimaryMap;
 use hashbrown::HashMap;
 pub(crate) use intrinsics::Intrinsic;
+use locations::Locations;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use thinweld_ir::{
@@ -39,7 +42,12 @@ use thinweld_ir::{
 };
 use values::Binding;
 
-pub(crate) fn decode(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>) -> Result<Function> {
+pub(crate) fn decode(
+    module: &Module,
+    id: GlobalId,
+    symbols: &PrimaryMap<GlobalId, SymbolId>,
+    number: Option<u32>,
+) -> Result<Function> {
     let (global, tables) = (&module.globals[id], module.tables()?);
     let span = global.body.context("it has no body")?;
     global.obstacle.map_or(Ok(()), |what| Err(unsupported(what)))?;
@@ -59,7 +67,8 @@ pub(crate) fn decode(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalI
         symbols,
         function,
         pool: Pool::new(tables.constants.end()),
-        metadata: Table::after(&module.metadata),
+        metadata: Arc::new(Table::after(&module.metadata)),
+        locations: number.filter(|_| !module.local_metadata.is_empty()).map(|number| Locations::new(number, id)),
         first_local: tables.constants.end(),
         bindings: Vec::with_capacity(expected),
         parts: Vec::new(),
@@ -107,7 +116,8 @@ struct Decoder<'a> {
     symbols: &'a PrimaryMap<GlobalId, SymbolId>,
     function: Function,
     pool: Pool,
-    metadata: Table<'a>,
+    metadata: Arc<Table>,
+    locations: Option<Locations>,
 
     /// The value number of the first of `bindings`: parameters, then constants, then instructions.
     first_local: u32,
@@ -144,11 +154,25 @@ struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// An argument of type `metadata` has the number of its metadata.
     fn metadata_string(&self, id: u32) -> Option<&'a [u8]> {
-        self.module.metadata.string(id).or_else(|| self.metadata.string(id))
+        self.metadata_table(id).string(id, self.module.bytes)
     }
 
     fn metadata_node(&self, id: u32) -> &[u32] {
-        if (id as usize) < self.module.metadata.len() { self.module.metadata.node(id) } else { self.metadata.node(id) }
+        self.metadata_table(id).node(id)
+    }
+
+    fn metadata_table(&self, id: u32) -> &Table {
+        if (id as usize) < self.module.metadata.len() { &self.module.metadata } else { &self.metadata }
+    }
+
+    fn read_metadata(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+        let mut table = Table::after(&self.module.metadata);
+        table.read(self.module.open(span), record)?;
+        self.metadata = Arc::new(table);
+        if let Some(locations) = &self.locations {
+            self.module.local_metadata[locations.function].get_or_init(|| self.metadata.clone());
+        }
+        Ok(())
     }
 
     #[inline]
@@ -177,7 +201,7 @@ impl<'a> Decoder<'a> {
                 Entry::Record(code) => self.record(code, Fields(&record))?,
                 Entry::Block(inner) => match inner.id {
                     block::CONSTANTS => self.read_constants(inner, &mut record)?,
-                    block::METADATA => self.metadata.read(self.module.open(inner), &mut record)?,
+                    block::METADATA => self.read_metadata(inner, &mut record)?,
                     block::ATTACHMENTS => self.attach_metadata(inner, &mut record)?,
                     block::VALUE_NAMES | block::USE_LISTS => {}
                     id => return Err(unsupported(format_args!("the unknown block {id}"))),
@@ -198,8 +222,9 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn record(&mut self, code: u64, mut fields: Fields) -> Result<()> {
         match code {
-            // Source locations, the users of block addresses, and debug records.
-            33 | 35 | 60..=66 => return Ok(()),
+            33 | 35 | 61..=66 => return self.debug_record(code, fields),
+            // The users of block addresses.
+            60 => return Ok(()),
             55 => {
                 self.bundles.push((fields.next()?, fields.0.first().copied()));
                 return Ok(());
@@ -207,6 +232,9 @@ impl<'a> Decoder<'a> {
             _ => (self.block < self.block_count).or_damaged("an instruction is outside every block")?,
         }
         self.anchors.push(Anchor::None);
+        if let Some(locations) = &mut self.locations {
+            locations.start_instruction(self.function.values.len(), Block::from_u32(self.block));
+        }
         match code {
             2 => self.binary_record(fields),
             3 => self.cast_record(fields),
@@ -251,15 +279,17 @@ impl<'a> Decoder<'a> {
     }
 
     fn attach_metadata(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+        const DEBUG: u64 = 0;
         const ALIAS_TAG: u64 = 1;
         const PROFILE: u64 = 2;
         const INVARIANT_LOAD: u64 = 6;
         const OUTSIDE_COROUTINE_FRAME: u64 = 39;
         let (tables, function) = (self.tables, &mut self.function);
         let constants = Constants { types: self.types, module: &tables.constants, function: &self.pool };
-        let hashes = self.metadata.hashes(&tables.metadata_hashes, constants);
+        let hashes = self.metadata.hashes(&tables.metadata_hashes, constants, self.module.bytes);
         let metadata = Metadata {
             tables: [(&self.module.metadata, &tables.metadata_hashes), (&self.metadata, &hashes)],
+            bytes: self.module.bytes,
             constants,
         };
         let (mut reader, mut payloads) = (self.module.open(span), HashMap::new());
@@ -269,7 +299,13 @@ impl<'a> Decoder<'a> {
                 return Err(unsupported(format_args!("the metadata `{name}`")));
             }
             // The function's own attachments come without an instruction's number.
-            let Some((&index, pairs)) = record.split_first().filter(|_| record.len() % 2 == 1) else { continue };
+            let Some((&index, pairs)) = record.split_first().filter(|_| record.len() % 2 == 1) else {
+                if let Some(locations) = &mut self.locations {
+                    locations.subprogram =
+                        record.as_chunks().0.iter().find(|[kind, _]| *kind == DEBUG).map(|&[_, node]| node as u32);
+                }
+                continue;
+            };
             let anchor = *self.anchors.get(index as usize).or_damaged("metadata belongs to no instruction")?;
             for &[kind, node] in pairs.as_chunks().0 {
                 match (kind, anchor) {
@@ -312,6 +348,7 @@ impl<'a> Decoder<'a> {
         // Code that never runs need not obey dominance, so no pass should see it.
         self.function.remove_unreachable_blocks();
         self.fill_phis()?;
+        self.function.debug = self.locations.as_ref().and_then(|locations| self.debug_information(locations));
         let mut function = self.function;
         if !self.prologue.is_empty() {
             function[Block::ENTRY].instructions.splice(0..0, self.prologue);

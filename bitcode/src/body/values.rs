@@ -118,6 +118,25 @@ impl Decoder<'_> {
         Ok(value)
     }
 
+    /// The value of a parameter or an instruction so far. Unlike the others here, it never adds to the function.
+    pub(super) fn computed_scalar(&self, id: u32) -> Option<Value> {
+        let binding = self.bindings.get(id.checked_sub(self.first_local)? as usize)?;
+        (matches!(binding.ty, ValueType::Scalar(_)) && self.constants().get(id).is_none()).then_some(binding.value)
+    }
+
+    /// A number of at most 64 bits.
+    pub(super) fn plain_constant(&self, id: u32) -> Option<Instruction> {
+        let (constant, _) = self.constants().get(id)?;
+        let Shape::Scalar(ty) = self.types[constant.ty].shape else { return None };
+        let bits = match constant.kind {
+            _ if ty.is_vector() || ty.bits() > 64 => return None,
+            Kind::Zero => 0,
+            Kind::Bits(bits) => bits & thinweld_ir::integer::mask(ty.bits()),
+            _ => return None,
+        };
+        Some(Instruction::new(Opcode::Constant, ty, &[]).with_immediate(bits))
+    }
+
     /// The scalars of any operand.
     pub(super) fn parts(&mut self, operand: Operand) -> Result<Parts> {
         let ValueType::Other(ty) = operand.ty else { return Ok(smallvec![self.scalar(operand)?]) };

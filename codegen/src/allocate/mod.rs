@@ -52,6 +52,8 @@ pub struct Allocation {
     pub spill_slots: Vec<u8>,
     /// Every register that the function writes, itself or through a call.
     pub written: RegisterSet,
+    /// Where the phis of all blocks are, in order. Only for debug information.
+    pub phis: Vec<Location>,
 }
 
 impl Allocation {
@@ -60,7 +62,11 @@ impl Allocation {
     }
 
     pub fn moves_on_edge(&self, block: usize, successor: usize) -> &[Move] {
-        self.slice(&self.on_edge[self.first_edge[block] as usize + successor])
+        self.slice(&self.edge_range(block, successor))
+    }
+
+    pub fn edge_range(&self, block: usize, successor: usize) -> Range<u32> {
+        self.on_edge[self.first_edge[block] as usize + successor].clone()
     }
 
     fn slice(&self, range: &Range<u32>) -> &[Move] {

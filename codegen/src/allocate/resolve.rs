@@ -71,6 +71,13 @@ pub fn resolve<Operation, const LANES: usize>(assigner: &Assigner<Operation, LAN
     let mut resolver = Resolver { assigner, pieces, homes, first_edge, moves: Vec::new(), stores: Vec::new() };
     (0..function.registers.len()).for_each(|value| resolver.join_pieces(value));
     resolver.join_phis();
+    for block in function.blocks.iter().take_while(|_| !function.value_registers.is_empty()) {
+        let place = |phi: &Register| {
+            phi.virtual_index()
+                .map_or(Location::Register(*phi), |phi| resolver.location(phi, block.instructions.start * STEP))
+        };
+        allocation.phis.extend(block.phis.iter().map(place));
+    }
     resolver.place_stores();
     resolver.sequence(&mut allocation);
     allocation

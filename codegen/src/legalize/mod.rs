@@ -89,7 +89,9 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
         legalizer.receive_invoke_results();
         let mut instructions = std::mem::take(&mut legalizer.function[block].instructions);
         for value in instructions.drain(..) {
+            let start = legalizer.code.len();
             legalizer.lower(value);
+            legalizer.function.inherit_origin(&legalizer.code[start..], legalizer.function.origin(value));
         }
         legalizer.function[block].instructions = std::mem::replace(&mut legalizer.code, instructions);
     }

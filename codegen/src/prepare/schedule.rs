@@ -63,6 +63,10 @@ pub fn schedule(
                 instructions[kept] = value;
             } else {
                 arrivals[home].push(value);
+                // A load can crash, and then its own line is wanted.
+                if opcode != Opcode::Load {
+                    function.set_origin(value, None);
+                }
             }
         }
         instructions.drain(..kept);

@@ -20,6 +20,7 @@ use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
+use thinweld_ir::debug::Origin;
 use thinweld_ir::{Attributes, Block, Flags, Function, Opcode, Slot, Type, Value};
 
 /// On an `Intrinsic`: only the low 64 bits of its first operand count.
@@ -68,6 +69,7 @@ pub struct Selection<'a, Operation> {
     uses_frame: bool,
     /// Counted from the end, the block's call that may unwind.
     invoke: Option<usize>,
+    origin: Option<Origin>,
 }
 
 pub fn class_of(ty: Type) -> Class {
@@ -179,7 +181,12 @@ impl<Operation: Copy> Selection<'_, Operation> {
         }
         let start = self.machine.operands.len() as u32;
         self.machine.operands.extend(operands);
-        self.pending.push(MachineInstruction { action, operands: start..self.machine.operands.len() as u32, clobbers });
+        self.pending.push(MachineInstruction {
+            action,
+            operands: start..self.machine.operands.len() as u32,
+            clobbers,
+            origin: self.origin.into(),
+        });
     }
 
     fn flush(&mut self) {
@@ -353,6 +360,8 @@ pub(crate) fn select<T: Target>(
             registers: Vec::with_capacity(size),
             loops: loops.all.iter().map(machine_loop).collect(),
             returns_twice,
+            value_registers: Vec::new(),
+            calls: Vec::new(),
         },
         pending: Vec::new(),
         aliases: Vec::with_capacity(size),
@@ -364,6 +373,7 @@ pub(crate) fn select<T: Target>(
         failure: None,
         uses_frame: false,
         invoke: None,
+        origin: None,
     };
     let mut successors = selection.connect(&graph, target);
     // The plan goes by the IR, and only selection knows for certain what needs the frame.
@@ -453,7 +463,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let first = self.machine.instructions.len() as u32;
         for &value in function[block].instructions[data.phis.len()..].iter().rev() {
             let instruction = &function[value];
-            self.current = value;
+            (self.current, self.origin) = (value, function.origin(value));
             if instruction.opcode.is_terminator() {
                 for register in self.to_make.remove(&block).unwrap_or_default() {
                     let recipe = register.virtual_index().and_then(|index| self.machine.registers[index].recipe);
@@ -478,11 +488,15 @@ impl<Operation: Copy> Selection<'_, Operation> {
                 }
                 _ => target.select(self, value),
             }
+            if function.debug.is_some() && instruction.opcode.is_call() {
+                self.note_call(value);
+            }
             if let Some(emitted) = self.invoke.take() {
                 data.invoke = Some((self.machine.instructions.len() + self.pending.len() - emitted) as u32);
             }
             self.flush();
         }
+        self.origin = (block == Block::ENTRY).then_some(Origin::ENTRY);
         self.push(Action::Begin, std::iter::empty(), 0);
         if framing == Framing::Opens {
             self.push(Action::Copy, std::iter::empty(), 0);
@@ -494,8 +508,23 @@ impl<Operation: Copy> Selection<'_, Operation> {
         data
     }
 
+    /// Counts from the function's end, as above.
+    fn note_call(&mut self, call: Value) {
+        let is_call =
+            |instruction: &MachineInstruction<Operation>| self.tail_call == Some(call) || instruction.clobbers != 0;
+        if let Some(from_end) = self
+            .pending
+            .iter()
+            .rev()
+            .position(is_call)
+            .filter(|_| self.function[self.function.operands(call)[0]].opcode != Opcode::Assembly)
+        {
+            self.machine.calls.push(((self.machine.instructions.len() + from_end) as u32, call));
+        }
+    }
+
     fn finish(self) -> MachineFunction<Operation> {
-        let Selection { mut machine, aliases, .. } = self;
+        let Selection { mut machine, aliases, facts, function, .. } = self;
         let resolve = |register: &mut Register| {
             while let Some(source) = register.virtual_index().and_then(|index| aliases[index]) {
                 *register = source;
@@ -504,6 +533,12 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let count = machine.instructions.len() as u32;
         machine.instructions.reverse();
         machine.blocks.reverse();
+        machine.calls.reverse();
+        machine.calls.iter_mut().for_each(|call| call.0 = count - 1 - call.0);
+        if function.debug.is_some() {
+            machine.value_registers = facts.iter().map(|facts| facts.register).collect();
+            machine.value_registers.iter_mut().flatten().for_each(resolve);
+        }
         machine.operands.iter_mut().for_each(|operand| resolve(&mut operand.register));
         for block in &mut machine.blocks {
             block.instructions = count - block.instructions.end..count - block.instructions.start;

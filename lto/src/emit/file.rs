@@ -34,7 +34,7 @@ pub struct Name {
     pub absolute: Option<u64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Referent {
     Name(NameId),
     /// The relocated bytes hold an offset into it.
@@ -137,20 +137,29 @@ impl<'a> File<'a> {
         section.bytes.get_mut(range).with_context(|| format!("section `{}` cannot hold an address", section.name.name))
     }
 
+    fn order(&self) -> Vec<SectionId> {
+        let mut sections: Vec<SectionId> = self.sections.keys().collect();
+        sections.sort_by_key(|&id| self.sections[id].name.is_zero_fill());
+        sections
+    }
+
+    /// For each section, its address and its number. Adding a section moves only those that hold zeros.
+    pub fn places(&self) -> SecondaryMap<SectionId, (u64, u8)> {
+        let (mut places, mut end) = (SecondaryMap::new(), 0_u64);
+        for (id, number) in self.order().into_iter().zip(1..=macho::MAX_SECT) {
+            let address = end.next_multiple_of(1 << self.sections[id].alignment_log2);
+            (places[id], end) = ((address, number), address + self.sections[id].size);
+        }
+        places
+    }
+
     /// `linker_options` are for a later link that sees only the object.
     pub fn finish(mut self, build_version: [u32; 3], linker_options: &[Vec<&[u8]>]) -> Result<Vec<u8>> {
         let (word, long) = (|value: usize| U32::new(LittleEndian, value as u32), |value| U64::new(LittleEndian, value));
-        let mut sections: Vec<SectionId> = self.sections.keys().collect();
-        sections.sort_by_key(|&id| self.sections[id].name.is_zero_fill());
-        // For each section, its address and its number.
-        let mut places: SecondaryMap<SectionId, (u64, u8)> = SecondaryMap::new();
-        let (mut memory_size, mut file_size) = (0u64, 0);
-        for (&id, number) in sections.iter().zip(1..=macho::MAX_SECT) {
-            let section = &self.sections[id];
-            places[id] = (memory_size.next_multiple_of(1 << section.alignment_log2), number);
-            memory_size = places[id].0 + section.size;
-            file_size = if section.name.is_zero_fill() { file_size } else { memory_size };
-        }
+        let (sections, places) = (self.order(), self.places());
+        let end = |&id: &SectionId| places[id].0 + self.sections[id].size;
+        let memory_size = sections.last().map_or(0, end);
+        let file_size = sections.iter().rfind(|&&id| !self.sections[id].name.is_zero_fill()).map_or(0, end);
         ensure!(file_size <= SIZE_LIMIT && self.names.len() < 1 << 24, "the object is too large");
 
         // Locals, then definitions, then references.

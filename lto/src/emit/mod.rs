@@ -1,6 +1,7 @@
 //! Turns a module's compiled functions and variables into a Mach-O object like those that clang writes.
 
 mod assembly;
+mod debug;
 mod file;
 mod sections;
 mod target;
@@ -42,6 +43,7 @@ pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result
         spelled: HashMap::new(),
         thread_bootstrap: None,
         has_image_info: false,
+        debug: Default::default(),
     };
     for (position, (Part { contents, is_needed, .. }, compiled)) in parts.iter().zip(compiled).enumerate() {
         if position > 0 {
@@ -51,6 +53,7 @@ pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result
         }
         add_part(&mut builder, is_needed, compiled)?;
     }
+    builder.write_debug_information()?;
     let linker_options: Vec<_> = parts.iter().flat_map(|part| part.contents.unit.module.linker_options()).collect();
     builder.file.finish(options.build_version, &linker_options)
 }
@@ -80,6 +83,7 @@ fn add_part(builder: &mut Builder, is_needed: &[bool], compiled: Vec<(u32, Compi
         }
     }
     contents.assembly.iter().try_for_each(|assembled| builder.finish_assembly(assembled))?;
+    builder.describe_variables(is_needed);
     builder.add_initialisers()?;
     builder.add_image_info()?;
     builder.mark_weak_references();
@@ -98,6 +102,7 @@ struct Builder<'a> {
     spelled: HashMap<String, NameId>,
     thread_bootstrap: Option<NameId>,
     has_image_info: bool,
+    debug: debug::Described,
 }
 
 impl<'a> Builder<'a> {
@@ -170,6 +175,9 @@ impl<'a> Builder<'a> {
         let code =
             self.add_fragment(section, &function.code, function.alignment_log2.max(wanted), &function.constants)?;
         self.define(definition, Some(code));
+        if let Some(description) = function.debug {
+            self.describe_function(description, code, function.code.bytes.len());
+        }
 
         let mut entry = [0; 32];
         let encoding = function.unwind_encoding | if function.exceptions.is_some() { HAS_EXCEPTION_TABLE } else { 0 };

@@ -120,8 +120,13 @@ pub fn mentions(summary: &Summary) -> impl Iterator<Item = GlobalId> {
 impl<'a> Program<'a> {
     /// The units and their symbols, with nothing decided.
     fn read(inputs: &'a [Input], options: &Options) -> Result<Self> {
-        let files = inputs.iter().map(|input| (input.file.module.bytes.len(), input.file));
-        let units = schedule::each_module(files, |file| Unit::read(file, options).with_context(|| file.name.clone()))?;
+        let files = inputs
+            .iter()
+            .zip(0..)
+            .map(|(input, id)| (input.file.module.bytes.len(), (UnitId::from_u32(id), input.file)));
+        let units = schedule::each_module(files, |(id, file)| {
+            Unit::read(id, file, options).with_context(|| file.name.clone())
+        })?;
         let mut program = Program { units: units.into_iter().collect(), symbols: PrimaryMap::new() };
         program.resolve(inputs)?;
         Ok(program)

@@ -1,6 +1,6 @@
 //! One module's share of the link.
 
-use super::{Location, summarise};
+use super::{Location, UnitId, summarise};
 use crate::{BitcodeFile, Options};
 use anyhow::{Context, Result, ensure};
 use cranelift_entity::PrimaryMap;
@@ -11,6 +11,7 @@ use thinweld_ir::{Data, Function, SymbolId};
 use twox_hash::XxHash3_64;
 
 pub struct Unit<'a> {
+    pub id: UnitId,
     pub name: &'a str,
     pub module: &'a Module<'a>,
     pub symbols: PrimaryMap<GlobalId, SymbolId>,
@@ -39,7 +40,7 @@ enum Shared {
 }
 
 impl<'a> Unit<'a> {
-    pub(super) fn read(file: &'a BitcodeFile, options: &Options) -> Result<Self> {
+    pub(super) fn read(id: UnitId, file: &'a BitcodeFile, options: &Options) -> Result<Self> {
         let _span = tracing::info_span!("read summary", module = file.name).entered();
         let module = &file.module;
         ensure!(file.architecture == options.architecture, "it was compiled for `{}`", module.triple);
@@ -57,6 +58,7 @@ impl<'a> Unit<'a> {
         let mut used = module.used("llvm.used")?;
         used.sort_unstable();
         Ok(Unit {
+            id,
             name: &file.name,
             module,
             symbols: PrimaryMap::with_capacity(module.globals.len()),
@@ -102,7 +104,7 @@ impl<'a> Unit<'a> {
     }
 
     pub fn decode_function(&self, global: GlobalId) -> Result<Function> {
-        self.module.function(global, &self.symbols).with_context(|| self.describe(global))
+        self.module.function(global, &self.symbols, Some(self.id.as_u32())).with_context(|| self.describe(global))
     }
 
     /// The body as read.

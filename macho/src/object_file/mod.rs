@@ -17,6 +17,8 @@ use std::ops::Range;
 
 #[derive(Default)]
 pub struct Object<'data> {
+    /// The whole file.
+    pub data: &'data [u8],
     pub sections: Vec<Section<'data>>,
     /// By section, then by offset.
     pub atoms: Vec<Atom>,

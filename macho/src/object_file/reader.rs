@@ -20,7 +20,7 @@ impl<'data> Object<'data> {
     pub fn parse(data: &'data [u8], architecture: &dyn Architecture) -> Result<Self> {
         let header = read_header(data, architecture)?;
         let subsections_via_symbols = header.flags(LE) & abi::MH_SUBSECTIONS_VIA_SYMBOLS != 0;
-        let mut object = Object { subsections_via_symbols, ..Object::default() };
+        let mut object = Object { data, subsections_via_symbols, ..Object::default() };
         let mut headers: Vec<&abi::Section64<LE>> = Vec::new();
         let mut table = SymbolTable::default();
         let mut data_in_code: &[abi::DataInCodeEntry<LE>] = &[];

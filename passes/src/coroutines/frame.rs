@@ -177,6 +177,10 @@ impl Frame {
                 }
             }
         }
+        for (slot, offset) in self.slots.iter().filter_map(|(slot, offset)| Some((slot, (*offset)?))) {
+            let address = writer.function.slot_address(slot);
+            writer.function.move_variables(address, Some((cuts.begin.step, offset)));
+        }
         writer.function.sweep();
         Ok(())
     }

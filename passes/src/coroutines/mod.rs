@@ -173,7 +173,7 @@ fn later_runs(mut body: Function, cuts: &Cuts, frame: &Frame, symbols: [SymbolId
         let given = [(pointer, copy.parameter(0)), (action, copy.constant(Type::I8, which as u64))];
         let mut copier = Copier::new(&mut copy, &body);
         given.into_iter().for_each(|(original, value)| copier.give(original, value));
-        let start = copier.copy_blocks(&graph)[Block::ENTRY];
+        let start = copier.copy_blocks(&graph, None)[Block::ENTRY];
         copy.append_jump(Block::ENTRY, start);
         copy
     })

@@ -57,7 +57,7 @@ impl Inliner<'_, '_> {
                 copier.keeps_tail_calls = false;
             }
         }
-        let (blocks, slots) = (copier.copy_blocks(&graph), copier.slots);
+        let (blocks, slots) = (copier.copy_blocks(&graph, Some(call)), copier.slots);
         self.size += graph.order.iter().map(|&block| callee[block].instructions.len()).sum::<usize>();
 
         let unmarked = || slots.iter().filter(|slot| !slot.1).map(|slot| slot.0);

@@ -124,7 +124,9 @@ impl Simplifier<'_> {
                 let undefined = self.function.undefined(self.function[value].ty);
                 self.function.replace(value, undefined);
             } else {
+                let start = self.code.len();
                 self.visit(value);
+                self.function.inherit_origin(self.code.get(start..).unwrap_or_default(), self.function.origin(value));
             }
         }
         // Forwarding a load may have put phis here meanwhile.

@@ -5,8 +5,9 @@ use crate::encode::{Buffer, Encode, Jump, Source};
 use crate::operation::{Arithmetic, Condition, Encoding, Immediate, Operation};
 use crate::registers::*;
 use smallvec::SmallVec;
+use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::Allocated;
-use thinweld_codegen::machine::Register;
+use thinweld_codegen::machine::{Class, Register};
 use thinweld_ir::Type;
 
 const PAGE: u32 = 4096;
@@ -65,6 +66,15 @@ impl Frame {
 
     pub fn in_scratch(&self, displacement: i32) -> Source {
         Source::at(RBP.number(), displacement - self.scratch_start as i32)
+    }
+
+    pub fn geometry(&self) -> Geometry {
+        let dwarf_number = |register: Register| match (register.class(), register.number().into()) {
+            (Class::Integer, number @ ..8) => [0, 2, 1, 3, 7, 6, 4, 5][number as usize],
+            (Class::Integer, number) => number,
+            (Class::Float, number) => 17 + number,
+        };
+        Geometry { slots_top: self.exists.then_some(self.slots_top), frame_pointer: RBP, dwarf_number }
     }
 
     fn below_saved(&self) -> u32 {

@@ -11,6 +11,7 @@ use anyhow::Result;
 use frame::Frame;
 use instruction::KnownFlags;
 use thinweld_codegen::buffer::Label;
+use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::{Allocated, Encoder, Rest};
 use thinweld_codegen::machine::{Class, Location, Move};
 use thinweld_ir::Type;
@@ -117,6 +118,10 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         self.buffer.plain(Encoding::extend(true, 4, 8), target, entry);
         self.buffer.plain(Encoding::integer(0, 0x03, 8), target, Source::Register(start));
         self.buffer.plain(Encoding::new(0, 0, 0xff), 4, Source::Register(target));
+    }
+
+    fn geometry(&self) -> Geometry {
+        self.frame.geometry()
     }
 
     fn finish(self) -> (Buffer, u32) {

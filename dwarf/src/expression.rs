@@ -1,0 +1,179 @@
+//! Location expressions. Whatever a debugger might evaluate to a wrong value gives none.
+
+use gimli::write::Expression;
+use gimli::*;
+use thinweld_bitcode::debug::operations;
+use thinweld_codegen::debug::{Span, Term};
+use thinweld_ir::{Opcode, integer};
+
+/// LLVM's own operations.
+const CONVERT: u64 = 0x1001;
+const ARGUMENT: u64 = 0x1005;
+const EXTRACT_SIGNED: u64 = 0x1006;
+const EXTRACT_UNSIGNED: u64 = 0x1007;
+
+fn standard(operation: u64) -> Option<DwOp> {
+    operation.try_into().ok().map(DwOp)
+}
+
+fn extend(out: &mut Expression, is_signed: bool, bits: u64) -> Option<()> {
+    match 64_u64.checked_sub(bits)? {
+        0 => {}
+        spare if is_signed => [DW_OP_shl, DW_OP_shra].into_iter().for_each(|shift| {
+            out.op_constu(spare);
+            out.op(shift);
+        }),
+        _ => {
+            out.op_constu(integer::mask(bits as u32));
+            out.op(DW_OP_and);
+        }
+    }
+    Some(())
+}
+
+/// Leaves the operand's value on the stack, and anything in the bits above it.
+pub fn append_value(out: &mut Expression, terms: &[Term]) -> Option<()> {
+    let mut rest = terms;
+    while let Some(&term) = rest.split_off_first() {
+        match term {
+            Term::Register(number)
+                if let [Term::Constant(offset), Term::Operation(Opcode::Add | Opcode::PointerAdd), ref later @ ..] =
+                    *rest =>
+            {
+                out.op_breg(Register(number), offset);
+                rest = later;
+            }
+            Term::Register(number) => out.op_breg(Register(number), 0),
+            Term::EntryValue(number) => {
+                let mut register = Expression::new();
+                register.op_reg(Register(number));
+                out.op_entry_value(register);
+            }
+            Term::InFrame(offset) => {
+                out.op_fbreg(offset.into());
+                out.op_deref();
+            }
+            Term::FrameAddress(offset) => out.op_fbreg(offset.into()),
+            Term::Constant(number @ ..0) => out.op_consts(number),
+            Term::Constant(number) => out.op_constu(number as u64),
+            Term::Operation(opcode) => out.op(match opcode {
+                Opcode::Add | Opcode::PointerAdd => DW_OP_plus,
+                Opcode::Subtract => DW_OP_minus,
+                Opcode::Multiply => DW_OP_mul,
+                Opcode::And => DW_OP_and,
+                Opcode::Or => DW_OP_or,
+                Opcode::Xor => DW_OP_xor,
+                Opcode::ShiftLeft => DW_OP_shl,
+                Opcode::ShiftRightLogical => DW_OP_shr,
+                Opcode::ShiftRightArithmetic => DW_OP_shra,
+                _ => return None,
+            }),
+            Term::ZeroExtend(bits) => extend(out, false, bits.into())?,
+            Term::SignExtend(bits) => extend(out, true, bits.into())?,
+            Term::End(..=64) => {}
+            Term::End(_) | Term::FloatRegister(_) => return None,
+        }
+    }
+    Some(())
+}
+
+fn width(operand: &[Term]) -> u64 {
+    if let Some(&Term::End(bits)) = operand.last() { bits.into() } else { 0 }
+}
+
+/// An expression computes in 64 bits what the program computed in fewer. That is right in the low bits until something
+/// looks at the high ones, so those are settled first.
+pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&[Term]]) -> Option<()> {
+    let mut bits = operands.iter().map(|&operand| width(operand)).min().unwrap_or(64);
+    let is_uniform = operands.iter().all(|&operand| width(operand) == bits);
+    for (operation, arguments) in operations(expression) {
+        match (operation, standard(operation), &arguments[..]) {
+            (ARGUMENT, _, &[index]) => append_value(out, operands.get(index as usize)?)?,
+            (CONVERT, _, &[to, encoding]) => {
+                extend(out, encoding == DW_ATE_signed.0.into(), to)?;
+                bits = if is_uniform && operands.len() < 2 { to } else { bits.min(to) };
+            }
+            (EXTRACT_SIGNED | EXTRACT_UNSIGNED, _, &[start, size]) => {
+                out.op_constu(start);
+                out.op(DW_OP_shr);
+                extend(out, operation == EXTRACT_SIGNED, size)?;
+            }
+            (_, Some(DW_OP_constu), &[number]) => out.op_constu(number),
+            (_, Some(DW_OP_consts), &[number]) => out.op_consts(number as i64),
+            (_, Some(DW_OP_plus_uconst), &[number]) => out.op_plus_uconst(number),
+            (_, Some(DW_OP_deref_size), &[size @ 1..=8]) => out.op_deref_size(size as u8),
+            (_, Some(simple @ (DW_OP_shr | DW_OP_shra | DW_OP_div | DW_OP_eq | DW_OP_ne)), _) => {
+                for _ in (0..2).filter(|_| bits < 64) {
+                    is_uniform.then(|| extend(out, matches!(simple, DW_OP_shra | DW_OP_div), bits))??;
+                    out.op(DW_OP_swap);
+                }
+                out.op(simple);
+            }
+            (
+                _,
+                Some(
+                    simple @ (DW_OP_deref | DW_OP_plus | DW_OP_minus | DW_OP_mul | DW_OP_and | DW_OP_or | DW_OP_xor
+                    | DW_OP_shl | DW_OP_not | DW_OP_neg | DW_OP_dup | DW_OP_swap | DW_OP_over
+                    | DW_OP_stack_value),
+                ),
+                _,
+            ) => out.op(simple),
+            (_, Some(literal), _) if (DW_OP_lit0..=DW_OP_lit31).contains(&literal) => out.op(literal),
+            // Among the rest, remainders and orderings do not say whether they are signed.
+            _ => return None,
+        }
+    }
+    Some(())
+}
+
+pub fn append_location(out: &mut Expression, span: &Span) -> Option<()> {
+    let mut expression = span.expression.as_deref().unwrap_or_default();
+    match (&span.terms[..], expression.is_empty() && !span.is_address) {
+        (&[Term::Register(number) | Term::FloatRegister(number), _], true) => out.op_reg(Register(number)),
+        (&[Term::InFrame(offset), _], true) => out.op_fbreg(offset.into()),
+        (terms, is_plain) => {
+            let operands: Vec<&[Term]> = terms.split_inclusive(|term| matches!(term, Term::End(_))).collect();
+            if operations(expression).all(|operation| operation.0 != ARGUMENT) && !operands.is_empty() {
+                append_value(out, operands[0])?;
+            }
+            // To read the value at an address is to be at that address.
+            if !span.is_address
+                && operations(expression).last().is_some_and(|last| standard(last.0) == Some(DW_OP_deref))
+            {
+                expression = &expression[..expression.len() - 1];
+            }
+            append_operations(out, expression, &operands)?;
+            if is_plain {
+                out.op(DW_OP_stack_value);
+            }
+        }
+    }
+    Some(())
+}
+
+/// The location of a variable whose parts, in order, are known. `append` gives no answer for a part that is not.
+pub fn join<Part>(
+    parts: impl Iterator<Item = (Option<(u32, u32)>, Part)>,
+    append: impl Fn(&mut Expression, &Part) -> Option<()>,
+) -> Option<Expression> {
+    let piece = |out: &mut Expression, bits: u64| {
+        if bits.is_multiple_of(8) { out.op_piece(bits / 8) } else { out.op_bit_piece(bits, 0) }
+    };
+    let (mut out, mut end) = (Expression::new(), 0);
+    for (fragment, part) in parts {
+        let mut alone = Expression::new();
+        match (append(&mut alone, &part), fragment.map(|(start, size)| (u64::from(start), u64::from(size)))) {
+            (Some(()), None) => return Some(alone),
+            (Some(()), Some((start, size @ 1..))) if start >= end => {
+                if start > end {
+                    piece(&mut out, start - end);
+                }
+                append(&mut out, &part)?;
+                piece(&mut out, size);
+                end = start + size;
+            }
+            _ => {}
+        }
+    }
+    (end > 0).then_some(out)
+}

@@ -1,0 +1,275 @@
+//! A compiled function: its lines, its scopes and inlined calls, its variables, and its calls.
+
+use crate::declarations::variable_order;
+use crate::entries::{Builder, DEEPEST, Entry, flag, variable_tag};
+use crate::sections::symbolic;
+use crate::{Address, Function, expression};
+use cranelift_entity::SecondaryMap;
+use gimli::write::{AttributeValue, Expression, Location, LocationList};
+use gimli::*;
+use hashbrown::HashMap;
+use std::ops::Range;
+use thinweld_bitcode::debug::{Record, kind};
+use thinweld_codegen::debug::{CallDescription, ScopeCode, Span};
+use thinweld_ir::SymbolId;
+use thinweld_ir::debug::{Node, ScopeId};
+
+/// A variable's parts, each with its bits and where it is when.
+type Parts<'code> = Vec<(Option<(u32, u32)>, &'code [Span])>;
+
+impl Function<'_> {
+    fn address_at(&self, offset: u32) -> AttributeValue {
+        AttributeValue::Address(symbolic(Address { offset: self.start.offset + u64::from(offset), ..self.start }, 0))
+    }
+}
+
+impl<'a> Builder<'a, '_> {
+    pub fn add_function(&mut self, module: u32, function: &Function) {
+        let (root, description) = (self.root(module), function.description);
+        self.add_lines(root, function);
+        // Per scope, the entry that takes its children, and whether what it says of the source is in another.
+        let mut entries = SecondaryMap::<ScopeId, Option<(Entry, bool)>>::with_capacity(description.scopes.len());
+        let mut retained = HashMap::<Node, Vec<Node>>::new();
+        let mut describes_calls = false;
+        for (id, scope) in description.scopes.iter().filter(|(_, scope)| !scope.ranges.is_empty()) {
+            let parent = scope.parent.and_then(|parent| entries[parent]);
+            if parent.is_none() {
+                let record = self.record(scope.node);
+                describes_calls = record.number(11) & flag::ALL_CALLS != 0 && self.has_types(module);
+                record
+                    .list(15)
+                    .flatten()
+                    .for_each(|node| retained.entry(self.home_of(node).unwrap_or(node)).or_default().push(node));
+            }
+            // An inlined function's variables that have no place are listed once, with what its copies share.
+            let is_inlined = scope.call.is_some() || parent.is_some_and(|parent| parent.1);
+            let unplaced = retained.get(&scope.node).filter(|_| !is_inlined).map_or(&[][..], Vec::as_slice);
+            let variables = self.variables(scope, unplaced);
+            let own = match parent {
+                None => self.add_outermost(root, scope.node, function, describes_calls),
+                Some((parent, _)) if parent.depth >= DEEPEST || scope.call.is_none() && variables.is_empty() => None,
+                Some((parent, is_shared)) => {
+                    self.add_inner(parent, scope, function).map(|entry| (entry, is_shared || scope.call.is_some()))
+                }
+            };
+            entries[id] = own.or(parent);
+            if let Some((entry, is_shared)) = own {
+                variables
+                    .into_iter()
+                    .for_each(|variable| self.add_variable(entry, is_shared, variable, scope, function));
+            }
+        }
+        // LLVM's tools want them right in the function, whichever scope they are in.
+if let Some((outermost, _)) = entries[ScopeId::from_u32(0)].filter(|_| describes_calls) {
+description.calls.iter().for_each(|call| self.add_call(outermost, call, function)); } }
+
+    fn add_lines(&mut self, root: Entry, function: &Function) {
+        self.dwarf.units.get_mut(root.unit).line_program.begin_sequence(Some(symbolic(function.start, 0)));
+        let mut previous = None;
+        for &(offset, position) in &function.description.lines {
+            let (file, ends_prologue) =
+                (self.file(root.unit, position.scope), function.description.prologue_end == Some(offset));
+            let lines = &mut self.dwarf.units.get_mut(root.unit).line_program;
+            let row = lines.row();
+            (row.address_offset, row.file, row.line, row.column) =
+                (offset.into(), file, position.line.into(), position.column.into());
+            // A debugger stops once where a line starts, and code of no line does not end one.
+            row.is_statement = position.line != 0
+                && (previous.replace((file, position.line)) != Some((file, position.line)) || ends_prologue);
+            row.prologue_end = ends_prologue;
+            lines.generate_row();
+        }
+        self.dwarf.units.get_mut(root.unit).line_program.end_sequence(function.size);
+    }
+
+    /// The scope of a local variable.
+    fn home_of(&self, node: Node) -> Option<Node> {
+        let mut scope = Some(self.record(node)).filter(|record| record.kind == kind::LOCAL_VARIABLE)?.node(1)?;
+        for _ in 0..DEEPEST {
+            let record = self.record(scope);
+            if record.kind != kind::BLOCK_FILE {
+                break;
+            }
+            scope = record.node(1)?;
+        }
+        Some(scope)
+    }
+
+    fn variables<'code>(&self, scope: &'code ScopeCode, unplaced: &[Node]) -> Vec<(Node, Record<'a>, Parts<'code>)> {
+        let (mut variables, mut indices) = (Vec::<(Node, Record, Parts)>::new(), HashMap::new());
+        let placed =
+            scope.variables.iter().map(|(variable, spans)| (variable.node, Some((variable.fragment, &spans[..]))));
+        for (node, part) in unplaced.iter().map(|&node| (node, None)).chain(placed) {
+            let index = *indices
+                .entry(node)
+                .or_insert_with(|| (variables.len(), variables.push((node, self.record(node), Vec::new()))).0);
+            variables[index].2.extend(part.filter(|part| !part.1.is_empty()));
+        }
+        variables.retain(|variable| variable.1.kind == kind::LOCAL_VARIABLE);
+        variables.sort_by_key(|variable| variable_order(&variable.1));
+        variables
+    }
+
+    /// The entry of a function that has several instances, with its variables in the order of the source.
+    fn shared_entry(&mut self, node: Node) -> Option<Entry> {
+        let entry = self.entry(node)?;
+        if self.listed.insert(node) {
+            let mut variables: Vec<Node> =
+                self.record(node).list(15).flatten().filter(|&node| self.home_of(node).is_some()).collect();
+            variables.sort_by_cached_key(|&node| variable_order(&self.record(node)));
+            variables.into_iter().for_each(|variable| _ = self.entry(variable));
+        }
+        Some(entry)
+    }
+
+    fn add_outermost(
+        &mut self,
+        root: Entry,
+        node: Node,
+        function: &Function,
+        describes_calls: bool,
+    ) -> Option<(Entry, bool)> {
+        let mut entry = self.entry(node)?;
+        // Its class may be described with another module's.
+        if entry.unit != root.unit {
+            self.shared.insert(node);
+        }
+        let is_shared = self.shared.contains(&node);
+        if is_shared {
+            let origin = self.shared_entry(node)?;
+            entry = self.add(root, DW_TAG_subprogram);
+            self.set_entry(entry, DW_AT_abstract_origin, origin);
+        }
+        self.set(entry, DW_AT_low_pc, function.address_at(0));
+        self.set(entry, DW_AT_high_pc, AttributeValue::Data4(function.size as u32));
+        let mut base = Expression::new();
+        base.op_reg(Register(function.description.frame_pointer));
+        self.set(entry, DW_AT_frame_base, AttributeValue::Exprloc(base));
+        self.set_if(entry, DW_AT_call_all_calls, describes_calls);
+        Some((entry, is_shared))
+    }
+
+    fn add_inner(&mut self, parent: Entry, scope: &ScopeCode, function: &Function) -> Option<Entry> {
+        let entry = match scope.call {
+            None => self.add(parent, DW_TAG_lexical_block),
+            Some(call) => {
+                let (origin, file) = (self.shared_entry(scope.node)?, self.file(parent.unit, call.scope));
+                let entry = self.add(parent, DW_TAG_inlined_subroutine);
+                self.set_entry(entry, DW_AT_abstract_origin, origin);
+                self.set(entry, DW_AT_call_file, AttributeValue::FileIndex(Some(file)));
+                self.set(entry, DW_AT_call_line, AttributeValue::Udata(call.line.into()));
+                self.set_number(entry, DW_AT_call_column, call.column.into());
+                entry
+            }
+        };
+        if let [only] = &scope.ranges[..] {
+            self.set(entry, DW_AT_low_pc, function.address_at(only.start));
+            self.set(entry, DW_AT_high_pc, AttributeValue::Data4(only.end - only.start));
+        } else {
+            let start = function.address - self.units[&entry.unit].base;
+            let range = |code: &Range<u32>| write::Range::OffsetPair {
+                begin: start + u64::from(code.start),
+                end: start + u64::from(code.end),
+            };
+            self.set_ranges(entry, scope.ranges.iter().map(range).collect());
+        }
+        Some(entry)
+    }
+
+    fn add_variable(
+        &mut self,
+        parent: Entry,
+        is_shared: bool,
+        (node, record, mut parts): (Node, Record<'a>, Parts),
+        scope: &ScopeCode,
+        function: &Function,
+    ) {
+        let entry = self.add(parent, variable_tag(&record));
+        if is_shared {
+            self.set_reference(entry, DW_AT_abstract_origin, Some(node));
+        } else {
+            self.entries.insert(node, entry);
+            self.fill_local_variable(entry, &record);
+        }
+        if scope.parent.is_none() && self.is_object_pointer(&record) {
+            self.set_entry(parent, DW_AT_object_pointer, entry);
+        }
+        parts.sort_by_key(|part| part.0);
+        let mut locations = locations(&parts);
+        let whole = scope.ranges[0].start..scope.ranges[scope.ranges.len() - 1].end;
+        if let [(only, _)] = &locations[..]
+            && *only == whole
+        {
+            self.set(entry, DW_AT_location, AttributeValue::Exprloc(locations.remove(0).1));
+        } else if !locations.is_empty() {
+            let start = function.address - self.units[&entry.unit].base;
+            let located = |(code, data): (Range<u32>, Expression)| Location::OffsetPair {
+                begin: start + u64::from(code.start),
+                end: start + u64::from(code.end),
+                data,
+            };
+            let list = self
+                .dwarf
+                .units
+                .get_mut(entry.unit)
+                .locations
+                .add(LocationList(locations.into_iter().map(located).collect()));
+            self.set(entry, DW_AT_location, AttributeValue::LocationListRef(list));
+        }
+    }
+
+    fn callee(&mut self, unit: write::UnitId, symbol: SymbolId) -> Option<Entry> {
+        if let Some(&known) = self.units[&unit].callees.get(&symbol) {
+            return Some(known);
+        }
+        let name = self.dwarf.strings.add(self.program.name(symbol).filter(|name| !name.contains(&0))?);
+        let callee = self.add(self.root_of(unit), DW_TAG_subprogram);
+        self.set(callee, DW_AT_name, AttributeValue::StringRef(name));
+        self.set_if(callee, DW_AT_declaration, true);
+        self.units.get_mut(&unit)?.callees.insert(symbol, callee);
+        Some(callee)
+    }
+
+    fn add_call(&mut self, parent: Entry, call: &CallDescription, function: &Function) {
+        let entry = self.add(parent, DW_TAG_call_site);
+        if let Some(callee) = call.callee.and_then(|symbol| self.callee(entry.unit, symbol)) {
+            self.set_entry(entry, DW_AT_call_origin, callee);
+        }
+        self.set_if(entry, DW_AT_call_tail_call, call.is_tail);
+        match call.is_tail {
+            true => self.set(entry, DW_AT_call_pc, function.address_at(call.code.start)),
+            false => self.set(entry, DW_AT_call_return_pc, function.address_at(call.code.end)),
+        }
+        for (register, terms) in &call.arguments {
+            let (mut location, mut value) = (Expression::new(), Expression::new());
+            location.op_reg(Register(*register));
+            if expression::append_value(&mut value, terms).is_some() {
+                let argument = self.add(entry, DW_TAG_call_site_parameter);
+                self.set(argument, DW_AT_location, AttributeValue::Exprloc(location));
+                self.set(argument, DW_AT_call_value, AttributeValue::Exprloc(value));
+            }
+        }
+    }
+}
+
+/// Cuts the code wherever a part changes its place.
+fn locations(parts: &Parts) -> Vec<(Range<u32>, Expression)> {
+    let mut cuts: Vec<u32> =
+        parts.iter().flat_map(|part| part.1).flat_map(|span| [span.code.start, span.code.end]).collect();
+    cuts.sort_unstable();
+    cuts.dedup();
+    let (mut remaining, mut locations) = (parts.clone(), Vec::<(Range<u32>, Expression)>::new());
+    for code in cuts.windows(2).map(|pair| pair[0]..pair[1]) {
+        remaining.iter_mut().for_each(|part| {
+            part.1 = &part.1[usize::from(part.1.first().is_some_and(|span| span.code.end <= code.start))..]
+        });
+        let current = remaining
+            .iter()
+            .filter_map(|part| Some((part.0, part.1.first().filter(|span| span.code.start <= code.start)?)));
+        match (expression::join(current, |out, span| expression::append_location(out, span)), locations.last_mut()) {
+            (Some(location), Some(last)) if last.0.end == code.start && last.1 == location => last.0.end = code.end,
+            (location, _) => locations.extend(location.map(|location| (code, location))),
+        }
+    }
+    locations
+}

@@ -1,0 +1,73 @@
+//! Writes the DWARF of one object, from debug metadata and from what code generation found out.
+//!
+//! Each module has a compile unit. One that only lent functions for inlining has a unit without code, which holds those
+//! functions' descriptions and types.
+
+#![expect(non_upper_case_globals, reason = "patterns use gimli's constants, which are spelled as in the standard")]
+
+mod declarations;
+mod entries;
+mod expression;
+mod functions;
+mod globals;
+mod sections;
+mod types;
+mod units;
+
+use anyhow::Result;
+use entries::Builder;
+pub use sections::Section;
+use thinweld_bitcode::{GlobalId, Module};
+use thinweld_codegen::debug::CodeDescription;
+use thinweld_ir::SymbolId;
+
+/// Something in the object, which its writer can make relocations for.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub anchor: usize,
+    pub offset: u64,
+}
+
+pub struct Function<'a> {
+    pub description: &'a CodeDescription,
+    pub start: Address,
+    /// Where it lies in the object's own address space.
+    pub address: u64,
+    pub size: u64,
+}
+
+/// What a global variable has become.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Memory(Address),
+    /// The address is that of its descriptor.
+    ThreadLocal(Address),
+    /// It was never written, and its readers have been given this.
+    Constant(u64),
+}
+
+/// A module that the object is made from.
+pub struct Source<'a> {
+    /// The `module` of its nodes.
+    pub number: u32,
+    pub functions: Vec<Function<'a>>,
+    pub storage: hashbrown::HashMap<GlobalId, Storage>,
+}
+
+pub trait Program<'a> {
+    fn module(&self, number: u32) -> &'a Module<'a>;
+
+    /// The name by which a debugger can find a function, unless it has none.
+    fn name(&self, symbol: SymbolId) -> Option<Vec<u8>>;
+}
+
+pub fn write<'a>(program: &dyn Program<'a>, sources: &[Source]) -> Result<Vec<Section>> {
+    let mut builder = Builder::new(program, sources);
+    for source in sources {
+        builder.add_globals(source);
+        source.functions.iter().for_each(|function| builder.add_function(source.number, function));
+        builder.add_unit_lists(source.number);
+    }
+    builder.fill_pending();
+    sections::write(builder.dwarf)
+}
