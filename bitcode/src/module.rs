@@ -305,7 +305,7 @@ impl<'data> Module<'data> {
         self.prepare()?;
         for &flag in self.metadata.named("llvm.module.flags") {
             let [_, key, _] = *self.metadata.node(flag) else { continue };
-            let name = String::from_utf8_lossy(self.metadata.string(key).unwrap_or_default());
+            let name = String::from_utf8_lossy(self.metadata.string(key, self.bytes).unwrap_or_default());
             let can_ignore = demands::is_harmless_flag(&name) || self.integer_flag(&name) == Some(0);
             ensure!(can_ignore, unsupported(format_args!("the module flag `{name}`")));
         }

@@ -2,6 +2,7 @@
 
 use gimli::write::Expression;
 use gimli::*;
+use std::ops::Range;
 use thinweld_bitcode::debug::operations;
 use thinweld_codegen::debug::{Span, Term};
 use thinweld_ir::{Opcode, integer};
@@ -16,19 +17,27 @@ fn standard(operation: u64) -> Option<DwOp> {
     operation.try_into().ok().map(DwOp)
 }
 
+fn with_constant(out: &mut Expression, operation: DwOp, number: u64) {
+ out.op_constu(number);
+ out.op(operation);
+}
+
 fn extend(out: &mut Expression, is_signed: bool, bits: u64) -> Option<()> {
-    match 64_u64.checked_sub(bits)? {
-        0 => {}
-        spare if is_signed => [DW_OP_shl, DW_OP_shra].into_iter().for_each(|shift| {
-            out.op_constu(spare);
-            out.op(shift);
-        }),
-        _ => {
-            out.op_constu(integer::mask(bits as u32));
-            out.op(DW_OP_and);
-        }
-    }
-    Some(())
+ if (1..64).contains(&bits) {
+  with_constant(out, DW_OP_and, integer::mask(bits as u32));
+  [DW_OP_xor, DW_OP_minus].into_iter().filter(|_| is_signed).for_each(|operation| with_constant(out, operation, 1 << (bits - 1)));
+ }
+ (1..=64).contains(&bits).then_some(())
+}
+
+/// lldb's `DW_OP_shra` fills with zeros, so this shifts the value with its sign flipped, and takes off what that added.
+fn binary(out: &mut Expression, operation: DwOp) {
+ if operation != DW_OP_shra { return out.op(operation); }
+ out.op(DW_OP_swap);
+ with_constant(out, DW_OP_xor, 1 << 63);
+ [DW_OP_over, DW_OP_shr, DW_OP_swap].into_iter().for_each(|operation| out.op(operation));
+ with_constant(out, DW_OP_swap, 1 << 63);
+ [DW_OP_shr, DW_OP_minus].into_iter().for_each(|operation| out.op(operation));
 }
 
 /// Leaves the operand's value on the stack, and anything in the bits above it.
@@ -56,7 +65,7 @@ pub fn append_value(out: &mut Expression, terms: &[Term]) -> Option<()> {
             Term::FrameAddress(offset) => out.op_fbreg(offset.into()),
             Term::Constant(number @ ..0) => out.op_consts(number),
             Term::Constant(number) => out.op_constu(number as u64),
-            Term::Operation(opcode) => out.op(match opcode {
+            Term::Operation(opcode) => binary(out, match opcode {
                 Opcode::Add | Opcode::PointerAdd => DW_OP_plus,
                 Opcode::Subtract => DW_OP_minus,
                 Opcode::Multiply => DW_OP_mul,
@@ -94,8 +103,7 @@ pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&
                 bits = if is_uniform && operands.len() < 2 { to } else { bits.min(to) };
             }
             (EXTRACT_SIGNED | EXTRACT_UNSIGNED, _, &[start, size]) => {
-                out.op_constu(start);
-                out.op(DW_OP_shr);
+                with_constant(out, DW_OP_shr, start);
                 extend(out, operation == EXTRACT_SIGNED, size)?;
             }
             (_, Some(DW_OP_constu), &[number]) => out.op_constu(number),
@@ -105,9 +113,7 @@ pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&
             (_, Some(simple @ (DW_OP_shr | DW_OP_shra | DW_OP_div | DW_OP_eq | DW_OP_ne)), _) => {
                 for _ in (0..2).filter(|_| bits < 64) {
                     is_uniform.then(|| extend(out, matches!(simple, DW_OP_shra | DW_OP_div), bits))??;
-                    out.op(DW_OP_swap);
-                }
-                out.op(simple);
+                    out.op(DW_OP_swap); } binary(out, simple);
             }
             (
                 _,
@@ -151,21 +157,25 @@ pub fn append_location(out: &mut Expression, span: &Span) -> Option<()> {
     Some(())
 }
 
-/// The location of a variable whose parts, in order, are known. `append` gives no answer for a part that is not.
-pub fn join<Part>(
+/// The location of a variable from its parts, in order. `append` gives no answer for a part that is not known.
+///
+/// lldb shows a missing part as zeros, so there is no location unless each of the `needed` bits has one.
+pub fn join<Part>(needed: &[Range<u64>],
     parts: impl Iterator<Item = (Option<(u32, u32)>, Part)>,
     append: impl Fn(&mut Expression, &Part) -> Option<()>,
 ) -> Option<Expression> {
     let piece = |out: &mut Expression, bits: u64| {
         if bits.is_multiple_of(8) { out.op_piece(bits / 8) } else { out.op_bit_piece(bits, 0) }
     };
-    let (mut out, mut end) = (Expression::new(), 0);
+    let is_spare = |hole: Range<u64>| needed.iter().all(|bits| bits.end <= hole.start || hole.end <= bits.start);
+let (mut out, mut end) = (Expression::new(), 0);
     for (fragment, part) in parts {
         let mut alone = Expression::new();
         match (append(&mut alone, &part), fragment.map(|(start, size)| (u64::from(start), u64::from(size)))) {
             (Some(()), None) => return Some(alone),
             (Some(()), Some((start, size @ 1..))) if start >= end => {
                 if start > end {
+is_spare(end..start).then_some(())?;
                     piece(&mut out, start - end);
                 }
                 append(&mut out, &part)?;
@@ -175,5 +185,5 @@ pub fn join<Part>(
             _ => {}
         }
     }
-    (end > 0).then_some(out)
+    (end > 0 && is_spare(end..u64::MAX)).then_some(out)
 }

@@ -195,7 +195,8 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
             self.set_entry(parent, DW_AT_object_pointer, entry);
         }
         parts.sort_by_key(|part| part.0);
-        let mut locations = locations(&parts);
+        let needed = if parts.iter().any(|part| part.0.is_some()) { self.occupied_bits(record.node(5)) } else { Vec::new() };
+let mut locations = locations(&parts, &needed);
         let whole = scope.ranges[0].start..scope.ranges[scope.ranges.len() - 1].end;
         if let [(only, _)] = &locations[..]
             && *only == whole
@@ -253,7 +254,7 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
 }
 
 /// Cuts the code wherever a part changes its place.
-fn locations(parts: &Parts) -> Vec<(Range<u32>, Expression)> {
+fn locations(parts: &Parts, needed: &[Range<u64>]) -> Vec<(Range<u32>, Expression)> {
     let mut cuts: Vec<u32> =
         parts.iter().flat_map(|part| part.1).flat_map(|span| [span.code.start, span.code.end]).collect();
     cuts.sort_unstable();
@@ -266,7 +267,7 @@ fn locations(parts: &Parts) -> Vec<(Range<u32>, Expression)> {
         let current = remaining
             .iter()
             .filter_map(|part| Some((part.0, part.1.first().filter(|span| span.code.start <= code.start)?)));
-        match (expression::join(current, |out, span| expression::append_location(out, span)), locations.last_mut()) {
+        match (expression::join(needed, current, |out, span| expression::append_location(out, span)), locations.last_mut()) {
             (Some(location), Some(last)) if last.0.end == code.start && last.1 == location => last.0.end = code.end,
             (location, _) => locations.extend(location.map(|location| (code, location))),
         }

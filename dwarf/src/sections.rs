@@ -13,6 +13,9 @@ pub struct Section {
     pub relocations: Vec<(u64, Address)>,
 }
 
+/// An empty table of addresses in DWARF 5.
+pub const NO_ADDRESSES: [u8; 8] = [4, 0, 0, 0, 5, 0, 8, 0];
+
 /// Set in a symbol of gimli's for the operand of `DW_OP_const8u`, which it can only write as that of `DW_OP_addr`.
 pub const AS_NUMBER: usize = 1;
 
@@ -59,6 +62,7 @@ pub fn write(mut dwarf: write::Dwarf) -> Result<Vec<Section>> {
     let mut sections = write::Sections::new(Relocated { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
     dwarf.write(&mut sections)?;
     let mut all = Vec::new();
+if dwarf.units.iter().any(|(_, unit)| unit.version() >= 5) { all.push(Section { name: "__debug_addr", bytes: NO_ADDRESSES.into(), relocations: Vec::new() }); }
     sections.for_each_mut(|id, section| {
         let name = match id {
             SectionId::DebugAbbrev => "__debug_abbrev",

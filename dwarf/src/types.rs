@@ -3,6 +3,7 @@
 use crate::entries::{Builder, DEEPEST, Entry, flag};
 use gimli::write::{AttributeValue, Expression};
 use gimli::*;
+use std::ops::Range;
 use thinweld_bitcode::debug::{Record, kind};
 use thinweld_ir::debug::Node;
 
@@ -32,6 +33,34 @@ impl<'a> Builder<'a, '_> {
         };
         let beneath = |record: &Record| record.node(6).filter(|_| is_wrapper(record)).map(|base| self.record(base));
         std::iter::successors(Some(self.record(ty?)), beneath).take(DEEPEST).last()
+    }
+
+    /// The bits of a type that are not padding.
+    pub fn occupied_bits(&self, ty: Option<Node>) -> Vec<Range<u64>> {
+        const MOST_MEMBERS: usize = 256;
+        let (mut occupied, mut pending) = (Vec::new(), vec![(ty, 0_u64)]);
+        for _ in 0..MOST_MEMBERS {
+            let Some((ty, start)) = pending.pop() else { return occupied };
+            let Some(record) = self.underlying(ty) else { break };
+            let has_members = record.kind == kind::COMPOSITE_TYPE && !matches!(tag_of(&record), DW_TAG_array_type | DW_TAG_enumeration_type);
+            if !has_members {
+                // A pointer may leave its size unsaid.
+                let size = Some(bits(&record, if record.kind == kind::BASIC_TYPE { 3 } else { 7 })).filter(|&size| size > 0 || record.kind != kind::DERIVED_TYPE);
+                occupied.push(start..start.saturating_add(size.unwrap_or(64)));
+                continue;
+            }
+            for node in record.list(11).flatten().chain(record.node(16)) {
+                let member = self.record(node);
+                let (flags, offset) = (member.number(10), start.saturating_add(bits(&member, 9)));
+                match (member.kind, tag_of(&member)) {
+                    (kind::COMPOSITE_TYPE, DW_TAG_variant_part) => pending.push((Some(node), start)),
+                    (kind::DERIVED_TYPE, DW_TAG_member) if flags & flag::BIT_FIELD != 0 => occupied.push(offset..offset.saturating_add(bits(&member, 7))),
+                    (kind::DERIVED_TYPE, DW_TAG_member | DW_TAG_inheritance) if flags & flag::STATIC == 0 => pending.push((member.node(6), offset)),
+                    _ => {}
+                }
+            }
+        }
+        std::iter::once(0..u64::MAX).collect()
     }
 
     /// `number` is sign-extended from the type's width.

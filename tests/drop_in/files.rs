@@ -107,16 +107,4 @@ fn an_auto_link_hint_is_searched_for_once() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn the_debug_map_names_compiled_objects_only_where_they_are_kept() -> Result<()> {
-    let shop = Workshop::new()?;
-    shop.compile("hello", HELLO, "-g -flto=thin")?;
-    let note = text(&shop.linker("hello.o --lto-backend=clang").succeed()?.stderr);
-    assert_has(&note, "kept only with -object_path_lto");
-    assert!(!shop.run("llvm-nm -ap a.out")?.contains("OSO"));
-    shop.linker("hello.o --lto-backend=clang -object_path_lto hello_lto.o").succeed()?;
-    assert_has(&shop.run("llvm-nm -ap a.out")?, &shop.fill("OSO {here}/hello_lto.o/0.{arch}.thinlto.o"));
-    shop.run("dsymutil a.out")?;
-    assert_has(&shop.run("llvm-dwarfdump a.out.dSYM")?, "DW_AT_name (\"main\")");
-    Ok(())
-}
+

@@ -2,6 +2,7 @@
 
 mod apple_tools;
 mod build_tools;
+mod debugging;
 mod files;
 mod platforms;
 mod producers;
@@ -31,7 +32,7 @@ impl Workshop {
         let linker = std::env::var_os("THINWELD_LINKER").context("these tests need set-up: run `cargo xtask test`")?;
         let shop = Self { folder: tempfile::tempdir()?, architecture: Architecture::from_environment()? };
         Command::new(&linker).arg("--install-links").arg(shop.path("bin")).succeed()?;
-        std::os::unix::fs::symlink(repository(linker), shop.path("bin/thinweld"))?;
+        for name in ["thinweld", "thinweld-lto"] { std::os::unix::fs::symlink(repository(&linker).with_file_name(name), shop.path("bin").join(name))?; }
         Ok(shop)
     }
 
