@@ -4,6 +4,7 @@ use crate::OrDamaged;
 use crate::bitstream::{Bits, Fields, Reader, Recall, text};
 use crate::constants::Constants;
 use anyhow::Result;
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 use thinweld_ir::AliasTag;
@@ -88,6 +89,7 @@ impl Table {
                 _ => self.entries.push(Entry::Other(distance as u32)),
             }
         }
+        self.entries.shrink_to_fit();
         self.recall = reader.into_recall(start);
         Ok(())
     }
@@ -124,53 +126,66 @@ impl Table {
     pub fn integer(&self, id: u32, constants: Constants) -> Option<i64> {
         if let Entry::Value(value) = self.entry(id)? { constants.integer(*value) } else { None }
     }
-
-    /// A hash of each entry's structure. `earlier` are those of the module, for a function's table.
-    /// Nodes without cycles are written after their operands.
-    pub fn hashes(&self, earlier: &[u64], constants: Constants, data: &[u8]) -> Vec<u64> {
-        let (mut hashes, mut bytes) = (Vec::with_capacity(self.len()), Vec::new());
-        for (entry, id) in self.entries.iter().zip(self.first..) {
-            hashes.push(match entry {
-                Entry::String(_) => XxHash3_64::oneshot(self.string(id, data).unwrap_or_default()),
-                Entry::Value(value) => constants.integer(*value).unwrap_or(0) as u64,
-                Entry::Node(_) => {
-                    bytes.clear();
-                    for &operand in self.node(id) {
-                        let hash =
-                            earlier.get(operand as usize).or_else(|| hashes.get(operand as usize - earlier.len()));
-                        bytes.extend(hash.map_or([0; 8], |hash: &u64| hash.to_le_bytes()));
-                    }
-                    XxHash3_64::oneshot_with_seed(1, &bytes)
-                }
-                Entry::Other(_) => 0,
-            });
-        }
-        hashes
-    }
 }
 
-/// All metadata that a function can name: the module's, then its own, each with its [`Table::hashes`].
+/// What has been worked out about the nodes of one table.
+#[derive(Default)]
+pub struct Findings {
+    /// Each with how deeply its node nests.
+    hashes: HashMap<u32, (u64, usize)>,
+    tags: HashMap<u32, Option<AliasTag>>,
+}
+
+/// All metadata that a function can name: the module's, then its own.
 pub struct Metadata<'a> {
-    pub tables: [(&'a Table, &'a [u64]); 2],
+    pub tables: [&'a Table; 2],
     pub constants: Constants<'a>,
     pub bytes: &'a [u8],
 }
 
 impl<'a> Metadata<'a> {
-    fn table(&self, id: u32) -> (&'a Table, &'a [u64]) {
-        self.tables[usize::from(id >= self.tables[1].0.first)]
+    fn side(&self, id: u32) -> usize {
+        usize::from(id >= self.tables[1].first)
+    }
+
+    fn table(&self, id: u32) -> &'a Table {
+        self.tables[self.side(id)]
+    }
+
+    /// Of an entry's structure. Nodes without cycles are written after their operands.
+    fn hash(&self, id: u32, findings: &mut [&mut Findings; 2], room: usize) -> Option<(u64, usize)> {
+        if let Some(&known) = findings[self.side(id)].hashes.get(&id) {
+            return Some(known).filter(|known| known.1 <= room);
+        }
+        let mut depth = 0;
+        let hash = match self.table(id).entry(id)? {
+            Entry::String(_) => XxHash3_64::oneshot(self.string(id)?),
+            Entry::Value(_) => self.integer(id).unwrap_or(0),
+            Entry::Node(_) => {
+                let (room, mut bytes) = (room.checked_sub(1)?, Vec::new());
+                for &operand in self.node(id) {
+                    let (hash, inner) = if operand < id { self.hash(operand, findings, room)? } else { (0, 0) };
+                    bytes.extend(hash.to_le_bytes());
+                    depth = depth.max(inner + 1);
+                }
+                XxHash3_64::oneshot_with_seed(1, &bytes)
+            }
+            Entry::Other(_) => 0,
+        };
+        findings[self.side(id)].hashes.insert(id, (hash, depth));
+        Some((hash, depth))
     }
 
     fn node(&self, id: u32) -> &'a [u32] {
-        self.table(id).0.node(id)
+        self.table(id).node(id)
     }
 
     fn string(&self, id: u32) -> Option<&'a [u8]> {
-        self.table(id).0.string(id, self.bytes)
+        self.table(id).string(id, self.bytes)
     }
 
     fn integer(&self, id: u32) -> Option<u64> {
-        self.table(id).0.integer(id, self.constants).map(|integer| integer as u64)
+        self.table(id).integer(id, self.constants).map(|integer| integer as u64)
     }
 
     pub fn branch_weights(&self, id: u32) -> Option<SmallVec<[u32; 4]>> {
@@ -180,17 +195,25 @@ impl<'a> Metadata<'a> {
         weights.map(|&weight| Some(self.integer(weight)? as u32)).collect()
     }
 
+    /// `findings` go with the tables.
+    pub fn alias_tag(&self, id: u32, mut findings: [&mut Findings; 2]) -> Option<AliasTag> {
+        if let Some(known) = findings[self.side(id)].tags.get(&id) {
+            return known.clone();
+        }
+        let tag = self.read_alias_tag(id, &mut findings);
+        findings[self.side(id)].tags.entry(id).or_insert(tag).clone()
+    }
+
     /// A tag is a base type, an access type and an offset. A type is a name, then pairs of a member's type and offset;
     /// a scalar's one member is its parent, and the root has none.
-    pub fn alias_tag(&self, id: u32) -> Option<AliasTag> {
+    fn read_alias_tag(&self, id: u32, findings: &mut [&mut Findings; 2]) -> Option<AliasTag> {
         let &[mut ty, access, offset, ..] = self.node(id) else { return None };
         let mut offset = self.integer(offset)?;
         let (mut steps, mut reaches_access) = (SmallVec::<[(u64, u64); 8]>::new(), false);
         while ty != NULL && steps.len() < STEP_LIMIT {
             let (&name, members) = self.node(ty).split_first()?;
             self.string(name)?;
-            let (table, hashes) = self.table(ty);
-            steps.push((hashes[(ty - table.first) as usize], offset));
+            steps.push((self.hash(ty, findings, STEP_LIMIT)?.0, offset));
             reaches_access |= ty == access && offset == 0;
             (ty, offset) = match *members {
                 [] => (NULL, 0),

@@ -8,13 +8,13 @@ use crate::bitstream::{BlockInfo, Entry, Reader, Span, text};
 use crate::body::Intrinsic;
 use crate::constants::{Address, Constants, Pool};
 use crate::demands;
-use crate::metadata::Table;
+use crate::metadata::{Findings, Table};
 use crate::types::{Shape, Types};
 use crate::{Global, GlobalId, GlobalKind, MAGIC, OrDamaged, WRAPPER_MAGIC, damaged, unsupported};
 use anyhow::{Result, anyhow, ensure};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use std::sync::{Arc, OnceLock};
-use thinweld_ir::{AliasTag, Attributes, Data, Function, Place, SymbolId};
+use std::sync::{Arc, Mutex, OnceLock};
+use thinweld_ir::{Attributes, Data, Function, Place, SymbolId};
 
 /// LLVM's numbers for kinds of blocks.
 pub(crate) mod block {
@@ -86,9 +86,7 @@ pub(crate) struct Tables {
     /// The numbers and names of the kinds that may not be dropped.
     pub demanding_metadata: Vec<(u64, String)>,
     pub intrinsics: PrimaryMap<GlobalId, Option<Intrinsic>>,
-    pub metadata_hashes: Vec<u64>,
-    /// By metadata number.
-    pub alias_tags: Vec<OnceLock<Option<AliasTag>>>,
+    pub findings: Mutex<Findings>,
 }
 
 impl Tables {
@@ -277,12 +275,7 @@ impl<'data> Module<'data> {
         Ok(Tables {
             demanding_metadata,
             intrinsics: self.globals.values().map(Intrinsic::of).collect(),
-            metadata_hashes: self.metadata.hashes(
-                &[],
-                Constants { types: &types, module: &constants, function: &constants },
-                self.bytes,
-            ),
-            alias_tags: vec![OnceLock::new(); self.metadata.len()],
+            findings: Mutex::default(),
             types,
             attributes,
             constants,

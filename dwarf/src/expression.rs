@@ -18,26 +18,31 @@ fn standard(operation: u64) -> Option<DwOp> {
 }
 
 fn with_constant(out: &mut Expression, operation: DwOp, number: u64) {
- out.op_constu(number);
- out.op(operation);
+    out.op_constu(number);
+    out.op(operation);
 }
 
 fn extend(out: &mut Expression, is_signed: bool, bits: u64) -> Option<()> {
- if (1..64).contains(&bits) {
-  with_constant(out, DW_OP_and, integer::mask(bits as u32));
-  [DW_OP_xor, DW_OP_minus].into_iter().filter(|_| is_signed).for_each(|operation| with_constant(out, operation, 1 << (bits - 1)));
- }
- (1..=64).contains(&bits).then_some(())
+    if (1..64).contains(&bits) {
+        with_constant(out, DW_OP_and, integer::mask(bits as u32));
+        [DW_OP_xor, DW_OP_minus]
+            .into_iter()
+            .filter(|_| is_signed)
+            .for_each(|operation| with_constant(out, operation, 1 << (bits - 1)));
+    }
+    (1..=64).contains(&bits).then_some(())
 }
 
 /// lldb's `DW_OP_shra` fills with zeros, so this shifts the value with its sign flipped, and takes off what that added.
 fn binary(out: &mut Expression, operation: DwOp) {
- if operation != DW_OP_shra { return out.op(operation); }
- out.op(DW_OP_swap);
- with_constant(out, DW_OP_xor, 1 << 63);
- [DW_OP_over, DW_OP_shr, DW_OP_swap].into_iter().for_each(|operation| out.op(operation));
- with_constant(out, DW_OP_swap, 1 << 63);
- [DW_OP_shr, DW_OP_minus].into_iter().for_each(|operation| out.op(operation));
+    if operation != DW_OP_shra {
+        return out.op(operation);
+    }
+    out.op(DW_OP_swap);
+    with_constant(out, DW_OP_xor, 1 << 63);
+    [DW_OP_over, DW_OP_shr, DW_OP_swap].into_iter().for_each(|operation| out.op(operation));
+    with_constant(out, DW_OP_swap, 1 << 63);
+    [DW_OP_shr, DW_OP_minus].into_iter().for_each(|operation| out.op(operation));
 }
 
 /// Leaves the operand's value on the stack, and anything in the bits above it.
@@ -65,18 +70,21 @@ pub fn append_value(out: &mut Expression, terms: &[Term]) -> Option<()> {
             Term::FrameAddress(offset) => out.op_fbreg(offset.into()),
             Term::Constant(number @ ..0) => out.op_consts(number),
             Term::Constant(number) => out.op_constu(number as u64),
-            Term::Operation(opcode) => binary(out, match opcode {
-                Opcode::Add | Opcode::PointerAdd => DW_OP_plus,
-                Opcode::Subtract => DW_OP_minus,
-                Opcode::Multiply => DW_OP_mul,
-                Opcode::And => DW_OP_and,
-                Opcode::Or => DW_OP_or,
-                Opcode::Xor => DW_OP_xor,
-                Opcode::ShiftLeft => DW_OP_shl,
-                Opcode::ShiftRightLogical => DW_OP_shr,
-                Opcode::ShiftRightArithmetic => DW_OP_shra,
-                _ => return None,
-            }),
+            Term::Operation(opcode) => binary(
+                out,
+                match opcode {
+                    Opcode::Add | Opcode::PointerAdd => DW_OP_plus,
+                    Opcode::Subtract => DW_OP_minus,
+                    Opcode::Multiply => DW_OP_mul,
+                    Opcode::And => DW_OP_and,
+                    Opcode::Or => DW_OP_or,
+                    Opcode::Xor => DW_OP_xor,
+                    Opcode::ShiftLeft => DW_OP_shl,
+                    Opcode::ShiftRightLogical => DW_OP_shr,
+                    Opcode::ShiftRightArithmetic => DW_OP_shra,
+                    _ => return None,
+                },
+            ),
             Term::ZeroExtend(bits) => extend(out, false, bits.into())?,
             Term::SignExtend(bits) => extend(out, true, bits.into())?,
             Term::End(..=64) => {}
@@ -113,7 +121,9 @@ pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&
             (_, Some(simple @ (DW_OP_shr | DW_OP_shra | DW_OP_div | DW_OP_eq | DW_OP_ne)), _) => {
                 for _ in (0..2).filter(|_| bits < 64) {
                     is_uniform.then(|| extend(out, matches!(simple, DW_OP_shra | DW_OP_div), bits))??;
-                    out.op(DW_OP_swap); } binary(out, simple);
+                    out.op(DW_OP_swap);
+                }
+                binary(out, simple);
             }
             (
                 _,
@@ -160,7 +170,8 @@ pub fn append_location(out: &mut Expression, span: &Span) -> Option<()> {
 /// The location of a variable from its parts, in order. `append` gives no answer for a part that is not known.
 ///
 /// lldb shows a missing part as zeros, so there is no location unless each of the `needed` bits has one.
-pub fn join<Part>(needed: &[Range<u64>],
+pub fn join<Part>(
+    needed: &[Range<u64>],
     parts: impl Iterator<Item = (Option<(u32, u32)>, Part)>,
     append: impl Fn(&mut Expression, &Part) -> Option<()>,
 ) -> Option<Expression> {
@@ -168,14 +179,14 @@ pub fn join<Part>(needed: &[Range<u64>],
         if bits.is_multiple_of(8) { out.op_piece(bits / 8) } else { out.op_bit_piece(bits, 0) }
     };
     let is_spare = |hole: Range<u64>| needed.iter().all(|bits| bits.end <= hole.start || hole.end <= bits.start);
-let (mut out, mut end) = (Expression::new(), 0);
+    let (mut out, mut end) = (Expression::new(), 0);
     for (fragment, part) in parts {
         let mut alone = Expression::new();
         match (append(&mut alone, &part), fragment.map(|(start, size)| (u64::from(start), u64::from(size)))) {
             (Some(()), None) => return Some(alone),
             (Some(()), Some((start, size @ 1..))) if start >= end => {
                 if start > end {
-is_spare(end..start).then_some(())?;
+                    is_spare(end..start).then_some(())?;
                     piece(&mut out, start - end);
                 }
                 append(&mut out, &part)?;

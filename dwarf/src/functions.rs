@@ -14,6 +14,12 @@ use thinweld_codegen::debug::{CallDescription, ScopeCode, Span};
 use thinweld_ir::SymbolId;
 use thinweld_ir::debug::{Node, ScopeId};
 
+struct Local<'a> {
+    node: Node,
+    record: Record<'a>,
+    locations: Vec<(Range<u32>, Expression)>,
+}
+
 /// A variable's parts, each with its bits and where it is when.
 type Parts<'code> = Vec<(Option<(u32, u32)>, &'code [Span])>;
 
@@ -44,7 +50,8 @@ impl<'a> Builder<'a, '_> {
             // An inlined function's variables that have no place are listed once, with what its copies share.
             let is_inlined = scope.call.is_some() || parent.is_some_and(|parent| parent.1);
             let unplaced = retained.get(&scope.node).filter(|_| !is_inlined).map_or(&[][..], Vec::as_slice);
-            let variables = self.variables(scope, unplaced);
+            let mut variables = self.variables(scope, unplaced);
+            variables.retain(|variable| !is_inlined || !variable.locations.is_empty());
             let own = match parent {
                 None => self.add_outermost(root, scope.node, function, describes_calls),
                 Some((parent, _)) if parent.depth >= DEEPEST || scope.call.is_none() && variables.is_empty() => None,
@@ -60,8 +67,10 @@ impl<'a> Builder<'a, '_> {
             }
         }
         // LLVM's tools want them right in the function, whichever scope they are in.
-if let Some((outermost, _)) = entries[ScopeId::from_u32(0)].filter(|_| describes_calls) {
-description.calls.iter().for_each(|call| self.add_call(outermost, call, function)); } }
+        if let Some((outermost, _)) = entries[ScopeId::from_u32(0)].filter(|_| describes_calls) {
+            description.calls.iter().for_each(|call| self.add_call(outermost, call, function));
+        }
+    }
 
     fn add_lines(&mut self, root: Entry, function: &Function) {
         self.dwarf.units.get_mut(root.unit).line_program.begin_sequence(Some(symbolic(function.start, 0)));
@@ -95,7 +104,7 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
         Some(scope)
     }
 
-    fn variables<'code>(&self, scope: &'code ScopeCode, unplaced: &[Node]) -> Vec<(Node, Record<'a>, Parts<'code>)> {
+    fn variables(&self, scope: &ScopeCode, unplaced: &[Node]) -> Vec<Local<'a>> {
         let (mut variables, mut indices) = (Vec::<(Node, Record, Parts)>::new(), HashMap::new());
         let placed =
             scope.variables.iter().map(|(variable, spans)| (variable.node, Some((variable.fragment, &spans[..]))));
@@ -107,7 +116,13 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
         }
         variables.retain(|variable| variable.1.kind == kind::LOCAL_VARIABLE);
         variables.sort_by_key(|variable| variable_order(&variable.1));
-        variables
+        let locate = |(node, record, mut parts): (Node, Record<'a>, Parts)| {
+            parts.sort_by_key(|part| part.0);
+            let needed =
+                if parts.iter().any(|part| part.0.is_some()) { self.occupied_bits(record.node(5)) } else { Vec::new() };
+            Local { node, record, locations: locations(&parts, &needed) }
+        };
+        variables.into_iter().map(locate).collect()
     }
 
     /// The entry of a function that has several instances, with its variables in the order of the source.
@@ -180,7 +195,7 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
         &mut self,
         parent: Entry,
         is_shared: bool,
-        (node, record, mut parts): (Node, Record<'a>, Parts),
+        Local { node, record, mut locations }: Local<'a>,
         scope: &ScopeCode,
         function: &Function,
     ) {
@@ -194,9 +209,6 @@ description.calls.iter().for_each(|call| self.add_call(outermost, call, function
         if scope.parent.is_none() && self.is_object_pointer(&record) {
             self.set_entry(parent, DW_AT_object_pointer, entry);
         }
-        parts.sort_by_key(|part| part.0);
-        let needed = if parts.iter().any(|part| part.0.is_some()) { self.occupied_bits(record.node(5)) } else { Vec::new() };
-let mut locations = locations(&parts, &needed);
         let whole = scope.ranges[0].start..scope.ranges[scope.ranges.len() - 1].end;
         if let [(only, _)] = &locations[..]
             && *only == whole
@@ -267,7 +279,10 @@ fn locations(parts: &Parts, needed: &[Range<u64>]) -> Vec<(Range<u32>, Expressio
         let current = remaining
             .iter()
             .filter_map(|part| Some((part.0, part.1.first().filter(|span| span.code.start <= code.start)?)));
-        match (expression::join(needed, current, |out, span| expression::append_location(out, span)), locations.last_mut()) {
+        match (
+            expression::join(needed, current, |out, span| expression::append_location(out, span)),
+            locations.last_mut(),
+        ) {
             (Some(location), Some(last)) if last.0.end == code.start && last.1 == location => last.0.end = code.end,
             (location, _) => locations.extend(location.map(|location| (code, location))),
         }

@@ -62,7 +62,9 @@ pub fn write(mut dwarf: write::Dwarf) -> Result<Vec<Section>> {
     let mut sections = write::Sections::new(Relocated { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
     dwarf.write(&mut sections)?;
     let mut all = Vec::new();
-if dwarf.units.iter().any(|(_, unit)| unit.version() >= 5) { all.push(Section { name: "__debug_addr", bytes: NO_ADDRESSES.into(), relocations: Vec::new() }); }
+    if dwarf.units.iter().any(|(_, unit)| unit.version() >= 5) {
+        all.push(Section { name: "__debug_addr", bytes: NO_ADDRESSES.into(), relocations: Vec::new() });
+    }
     sections.for_each_mut(|id, section| {
         let name = match id {
             SectionId::DebugAbbrev => "__debug_abbrev",

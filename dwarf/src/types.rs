@@ -42,10 +42,12 @@ impl<'a> Builder<'a, '_> {
         for _ in 0..MOST_MEMBERS {
             let Some((ty, start)) = pending.pop() else { return occupied };
             let Some(record) = self.underlying(ty) else { break };
-            let has_members = record.kind == kind::COMPOSITE_TYPE && !matches!(tag_of(&record), DW_TAG_array_type | DW_TAG_enumeration_type);
+            let has_members = record.kind == kind::COMPOSITE_TYPE
+                && !matches!(tag_of(&record), DW_TAG_array_type | DW_TAG_enumeration_type);
             if !has_members {
                 // A pointer may leave its size unsaid.
-                let size = Some(bits(&record, if record.kind == kind::BASIC_TYPE { 3 } else { 7 })).filter(|&size| size > 0 || record.kind != kind::DERIVED_TYPE);
+                let size = Some(bits(&record, if record.kind == kind::BASIC_TYPE { 3 } else { 7 }))
+                    .filter(|&size| size > 0 || record.kind != kind::DERIVED_TYPE);
                 occupied.push(start..start.saturating_add(size.unwrap_or(64)));
                 continue;
             }
@@ -54,8 +56,12 @@ impl<'a> Builder<'a, '_> {
                 let (flags, offset) = (member.number(10), start.saturating_add(bits(&member, 9)));
                 match (member.kind, tag_of(&member)) {
                     (kind::COMPOSITE_TYPE, DW_TAG_variant_part) => pending.push((Some(node), start)),
-                    (kind::DERIVED_TYPE, DW_TAG_member) if flags & flag::BIT_FIELD != 0 => occupied.push(offset..offset.saturating_add(bits(&member, 7))),
-                    (kind::DERIVED_TYPE, DW_TAG_member | DW_TAG_inheritance) if flags & flag::STATIC == 0 => pending.push((member.node(6), offset)),
+                    (kind::DERIVED_TYPE, DW_TAG_member) if flags & flag::BIT_FIELD != 0 => {
+                        occupied.push(offset..offset.saturating_add(bits(&member, 7)))
+                    }
+                    (kind::DERIVED_TYPE, DW_TAG_member | DW_TAG_inheritance) if flags & flag::STATIC == 0 => {
+                        pending.push((member.node(6), offset))
+                    }
                     _ => {}
                 }
             }

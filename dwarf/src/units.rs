@@ -20,8 +20,8 @@ pub struct Unit<'a> {
     folder: &'a [u8],
     /// By the node of a file, or of a scope in it.
     files: HashMap<Node, FileId>,
-/// Modules split one path into a folder and a name in different ways.
-paths: HashMap<PathBuf, FileId>,
+    /// Modules split one path into a folder and a name in different ways.
+    paths: HashMap<PathBuf, FileId>,
     /// The address that its lists of ranges count from.
     pub base: u64,
     /// The type of an array's bounds, and the declarations of callees.
@@ -78,7 +78,8 @@ impl<'a> Builder<'a, '_> {
                 has_types: record.number(8) == FULL,
                 language,
                 folder: folder.unwrap_or_default(),
-                files: HashMap::new(), paths: HashMap::new(),
+                files: HashMap::new(),
+                paths: HashMap::new(),
                 base: 0,
                 index_type: None,
                 callees: HashMap::new(),
@@ -88,8 +89,14 @@ impl<'a> Builder<'a, '_> {
         let root = self.root_of(unit);
         self.set(root, DW_AT_language, AttributeValue::Language(language));
         // `dsymutil` makes a table of addresses, and needs this to put its place in. gimli has no other way to write an offset.
-if version >= 5 { self.set(root, DW_AT_addr_base, AttributeValue::DebugMacinfoRef(DebugMacinfoOffset(sections::NO_ADDRESSES.len()))); }
-let strings = [(DW_AT_producer, 3), (DW_AT_APPLE_flags, 5), (extension::SYSTEM_ROOT, 20), (extension::SDK, 21)];
+        if version >= 5 {
+            self.set(
+                root,
+                DW_AT_addr_base,
+                AttributeValue::DebugMacinfoRef(DebugMacinfoOffset(sections::NO_ADDRESSES.len())),
+            );
+        }
+        let strings = [(DW_AT_producer, 3), (DW_AT_APPLE_flags, 5), (extension::SYSTEM_ROOT, 20), (extension::SDK, 21)];
         for (attribute, string) in strings
             .map(|(attribute, field)| (attribute, record.string(field)))
             .into_iter()
@@ -156,20 +163,32 @@ let strings = [(DW_AT_producer, 3), (DW_AT_APPLE_flags, 5), (extension::SYSTEM_R
             record = self.record(file);
         }
         let [name, folder] = [1, 2].map(|field| record.string(field).filter(|_| record.kind == kind::FILE));
-        let path = [self.units[&unit].folder, folder.unwrap_or_default(), name.unwrap_or_default()].map(OsStr::from_bytes).into_iter().collect();
-let file = self.units[&unit].paths.get(&path).copied().unwrap_or_else(|| self.add_file(unit, folder, name, checksum(&record)));
-self.units.entry(unit).and_modify(|unit| { unit.files.insert(node, file); unit.paths.insert(path, file); });
-file
-}
+        let path = [self.units[&unit].folder, folder.unwrap_or_default(), name.unwrap_or_default()]
+            .map(OsStr::from_bytes)
+            .into_iter()
+            .collect();
+        let file = self.units[&unit]
+            .paths
+            .get(&path)
+            .copied()
+            .unwrap_or_else(|| self.add_file(unit, folder, name, checksum(&record)));
+        self.units.entry(unit).and_modify(|unit| {
+            unit.files.insert(node, file);
+            unit.paths.insert(path, file);
+        });
+        file
+    }
 
-fn add_file(&mut self, unit: UnitId, folder: Option<&[u8]>, name: Option<&[u8]>, info: Option<FileInfo>) -> FileId {
-let lines = &mut self.dwarf.units.get_mut(unit).line_program; let encoding = lines.encoding();
+    fn add_file(&mut self, unit: UnitId, folder: Option<&[u8]>, name: Option<&[u8]>, info: Option<FileInfo>) -> FileId {
+        let lines = &mut self.dwarf.units.get_mut(unit).line_program;
+        let encoding = lines.encoding();
         let mut string = |text: &[u8]| LineString::new(text, encoding, &mut self.dwarf.line_strings);
         let folder = folder
             .filter(|&folder| folder != self.units[&unit].folder)
             .map_or(lines.default_directory(), |folder| lines.add_directory(string(folder)));
-        
+
         // The table has a checksum for every file or for none.
         lines.file_has_md5 = info.is_some() && (lines.file_has_md5 || self.units[&unit].files.is_empty());
-        lines.add_file(string(name.unwrap_or(b"<unknown>")), folder, info) }
+        lines.add_file(string(name.unwrap_or(b"<unknown>")), folder, info)
+    }
 }

@@ -27,7 +27,9 @@ impl Workshop {
         std::fs::create_dir(self.path(folder))?;
         let common = "--target={triple} -isysroot {sdk} -fobjc-arc -mno-red-zone -fno-optimize-sibling-calls -w";
         for source in SOURCES {
-            self.command(&format!("{clang} {common} {flags} -c ../{source}")).current_dir(self.path(folder)).succeed()?;
+            self.command(&format!("{clang} {common} {flags} -c ../{source}"))
+                .current_dir(self.path(folder))
+                .succeed()?;
         }
         self.linker(&format!("{OBJECTS} -o program")).current_dir(self.path(folder)).succeed().map(drop)
     }
@@ -38,7 +40,7 @@ impl Workshop {
         assert_eq!(text(&output.stderr) + &text(&output.stdout), "");
         let report = self.run(&format!("timeout 60 llvm-dwarfdump --verify {program}.dSYM"))?;
         assert!(!report.contains("warning"), "{report}");
-self.run(&format!("rm -rf {program}.lto")).map(drop)
+        self.run(&format!("rm -rf {program}.lto")).map(drop)
     }
 
     /// Runs the program, and gives the functions and lines of each stop's stack.
@@ -47,16 +49,24 @@ self.run(&format!("rm -rf {program}.lto")).map(drop)
         Command::new(self.architecture.runner()).arg("program").current_dir(self.path(folder)).succeed()?;
         let stops = text(&self.read(&format!("{folder}/stops"))?);
         let addresses = stops.lines().flat_map(|line| line.split(' ').skip(1)).collect::<Vec<_>>().join(" ");
-        let symbolize = format!("llvm-symbolizer --basenames --functions=short --output-style=GNU --obj={folder}/program {addresses}");
+        let symbolize = format!(
+            "llvm-symbolizer --basenames --functions=short --output-style=GNU --obj={folder}/program {addresses}"
+        );
         let frames = self.command(&symbolize).read()?;
         Ok(frames.lines().map(|line| line.split(" (discriminator").next().unwrap_or(line).to_owned()).collect())
     }
 
     /// Each frame's line and each variable's value.
     fn seen_by_lldb(&self, folder: &str) -> Result<BTreeMap<String, String>> {
-        self.run(&format!("lldb -x -b -o 'command script import show_cores.py' -o 'script show_cores.show(\"{folder}\")'"))?;
+        self.run(&format!(
+            "lldb -x -b -o 'command script import show_cores.py' -o 'script show_cores.show(\"{folder}\")'"
+        ))?;
         let seen = text(&self.read(&format!("{folder}/seen"))?);
-        Ok(seen.lines().filter_map(|line| line.split_once('\t')).map(|(key, value)| (key.into(), value.into())).collect())
+        Ok(seen
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect())
     }
 
     fn code(&self, program: &str) -> Result<String> {
@@ -95,7 +105,7 @@ fn lldb_finds_breakpoints_and_types() -> Result<()> {
     let shop = Workshop::with_debugged_program()?;
     shop.build("full", "clang", "-g -O2 -flto=thin")?;
     shop.make_dsym("full/program")?;
-    
+
     for (command, answer) in [
         ("b clamped", "2 locations"),
         ("b parts.c:14", "consume + "),
@@ -103,7 +113,10 @@ fn lldb_finds_breakpoints_and_types() -> Result<()> {
         ("b -[Counter add:times:]", "at objects.m:11"),
         ("type lookup flags", "struct flags { unsigned int low : 3; int middle : 9; bool is_set; }"),
         ("type lookup shapes::Kind", "enum class Kind : char { Square, Round }"),
-        ("image lookup -t \"shapes::Series<long, 3>\"", "Series<long, 3> : virtual public shapes::Shape { static const int length = 3; long values[3];"),
+        (
+            "image lookup -t \"shapes::Series<long, 3>\"",
+            "Series<long, 3> : virtual public shapes::Shape { static const int length = 3; long values[3];",
+        ),
         ("image lookup -t Counter", "@property(nonatomic, readwrite, strong) Counter *next;"),
         ("target variable total limit", "(int) total = 3 (const short) limit = -12"),
     ] {
@@ -135,7 +148,11 @@ fn a_distributed_back_end_writes_the_same_object() -> Result<()> {
     for (index, name) in ["main", "parts", "classes", "objects"].into_iter().enumerate() {
         let backend = format!("thinweld-lto backend {name}.o --index {name}.o.thinlto.bc -o native.o");
         shop.command(&backend).current_dir(shop.path("full")).succeed()?;
-        assert!(shop.read("full/native.o")? == shop.read(&shop.fill(&format!("full/program.lto/{index}.{{arch}}.thinlto.o")))?, "{name}");
+        assert!(
+            shop.read("full/native.o")?
+                == shop.read(&shop.fill(&format!("full/program.lto/{index}.{{arch}}.thinlto.o")))?,
+            "{name}"
+        );
     }
     Ok(())
 }

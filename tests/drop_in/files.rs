@@ -106,5 +106,3 @@ fn an_auto_link_hint_is_searched_for_once() -> Result<()> {
     assert_eq!(warnings.matches("-labsent").count(), 1);
     Ok(())
 }
-
-

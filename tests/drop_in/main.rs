@@ -32,7 +32,9 @@ impl Workshop {
         let linker = std::env::var_os("THINWELD_LINKER").context("these tests need set-up: run `cargo xtask test`")?;
         let shop = Self { folder: tempfile::tempdir()?, architecture: Architecture::from_environment()? };
         Command::new(&linker).arg("--install-links").arg(shop.path("bin")).succeed()?;
-        for name in ["thinweld", "thinweld-lto"] { std::os::unix::fs::symlink(repository(&linker).with_file_name(name), shop.path("bin").join(name))?; }
+        for name in ["thinweld", "thinweld-lto"] {
+            std::os::unix::fs::symlink(repository(&linker).with_file_name(name), shop.path("bin").join(name))?;
+        }
         Ok(shop)
     }
 

@@ -21,7 +21,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "libc6-dev",
     "libcsmith-dev",
     "lld-22",
-"lldb-22",
+    "lldb-22",
     "llvm-22",
     "openssl",
     "python3-pip",

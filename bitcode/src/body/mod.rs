@@ -26,7 +26,7 @@ mod variable_flow;
 use crate::attributes::Prototype;
 use crate::bitstream::{Entry, Fields, Span};
 use crate::constants::{Constants, Pool};
-use crate::metadata::{Metadata, Table};
+use crate::metadata::{Findings, Metadata, Table};
 use crate::module::{Tables, block};
 use crate::types::{TypeId, Types};
 use crate::{GlobalId, Module, OrDamaged, unsupported};
@@ -36,7 +36,7 @@ use hashbrown::HashMap;
 pub(crate) use intrinsics::Intrinsic;
 use locations::Locations;
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use thinweld_ir::{
     Attributes, Block, CoroutineStep, Flags, Function, Instruction, Opcode, Signature, SymbolId, Type, Value,
 };
@@ -286,13 +286,9 @@ impl<'a> Decoder<'a> {
         const OUTSIDE_COROUTINE_FRAME: u64 = 39;
         let (tables, function) = (self.tables, &mut self.function);
         let constants = Constants { types: self.types, module: &tables.constants, function: &self.pool };
-        let hashes = self.metadata.hashes(&tables.metadata_hashes, constants, self.module.bytes);
-        let metadata = Metadata {
-            tables: [(&self.module.metadata, &tables.metadata_hashes), (&self.metadata, &hashes)],
-            bytes: self.module.bytes,
-            constants,
-        };
-        let (mut reader, mut payloads) = (self.module.open(span), HashMap::new());
+        let metadata =
+            Metadata { tables: [&self.module.metadata, &self.metadata], bytes: self.module.bytes, constants };
+        let (mut reader, mut payloads, mut findings) = (self.module.open(span), HashMap::new(), Findings::default());
         while reader.next_record(record)?.is_some() {
             let has = |kind: u64| record.as_rchunks::<2>().1.iter().any(|pair| pair[0] == kind);
             if let Some((_, name)) = tables.demanding_metadata.iter().find(|kind| has(kind.0)) {
@@ -311,9 +307,8 @@ impl<'a> Decoder<'a> {
                 match (kind, anchor) {
                     (ALIAS_TAG, Anchor::Access(access)) => {
                         let payload = *payloads.entry(node as u32).or_insert_with(|| {
-                            let read = || metadata.alias_tag(node as u32);
-                            let shared = tables.alias_tags.get(node as usize);
-                            shared.map_or_else(read, |shared| shared.get_or_init(read).clone()).map_or(0, |tag| {
+                            let mut shared = tables.findings.lock().unwrap_or_else(PoisonError::into_inner);
+                            metadata.alias_tag(node as u32, [&mut shared, &mut findings]).map_or(0, |tag| {
                                 function.alias_tags.push(tag);
                                 function.alias_tags.len() as u32
                             })

@@ -51,7 +51,7 @@ pub struct ScopeCode {
 /// What a debugger needs to find the values that a callee's registers had on entry.
 #[derive(Clone, Debug)]
 pub struct CallDescription {
-        pub code: Range<u32>,
+    pub code: Range<u32>,
     pub is_tail: bool,
     pub callee: Option<SymbolId>,
     /// Registers, and how their values can be found while the callee runs.

@@ -167,7 +167,7 @@ impl<'a, Operation> Describer<'a, Operation> {
         call: Value,
         code: Range<u32>,
         is_tail: bool,
-        
+
         replay: &mut Replay<Operation>,
     ) -> CallDescription {
         let function = self.code.function;
