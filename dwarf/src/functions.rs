@@ -23,7 +23,7 @@ struct Local<'a> {
 /// A variable's parts, each with its bits and where it is when.
 type Parts<'code> = Vec<(Option<(u32, u32)>, &'code [Span])>;
 
-impl Function<'_> {
+impl Function {
     fn address_at(&self, offset: u32) -> AttributeValue {
         AttributeValue::Address(symbolic(Address { offset: self.start.offset + u64::from(offset), ..self.start }, 0))
     }
@@ -31,7 +31,7 @@ impl Function<'_> {
 
 impl<'a> Builder<'a, '_> {
     pub fn add_function(&mut self, module: u32, function: &Function) {
-        let (root, description) = (self.root(module), function.description);
+        let (root, description) = (self.root(module), &function.description);
         self.add_lines(root, function);
         // Per scope, the entry that takes its children, and whether what it says of the source is in another.
         let mut entries = SecondaryMap::<ScopeId, Option<(Entry, bool)>>::with_capacity(description.scopes.len());

@@ -28,8 +28,7 @@ pub struct Address {
     pub offset: u64,
 }
 
-pub struct Function<'a> {
-    pub description: &'a CodeDescription,
+pub struct Function { pub description: CodeDescription,
     pub start: Address,
     /// Where it lies in the object's own address space.
     pub address: u64,
@@ -47,10 +46,10 @@ pub enum Storage {
 }
 
 /// A module that the object is made from.
-pub struct Source<'a> {
+pub struct Source {
     /// The `module` of its nodes.
     pub number: u32,
-    pub functions: Vec<Function<'a>>,
+    pub functions: Vec<Function>,
     pub storage: hashbrown::HashMap<GlobalId, Storage>,
 }
 
@@ -61,13 +60,16 @@ pub trait Program<'a> {
     fn name(&self, symbol: SymbolId) -> Option<Vec<u8>>;
 }
 
-pub fn write<'a>(program: &dyn Program<'a>, sources: &[Source]) -> Result<Vec<Section>> {
-    let mut builder = Builder::new(program, sources);
-    for source in sources {
-        builder.add_globals(source);
-        source.functions.iter().for_each(|function| builder.add_function(source.number, function));
+pub fn write<'a>(program: &dyn Program<'a>, sources: Vec<Source>) -> Result<Vec<Section>> {
+    let mut builder = Builder::new(program, &sources);
+    for source in sources { builder.add_globals(&source); for function in source.functions { builder.add_function(source.number, &function);
+ // Waiting would keep many decoded records in memory.
+ builder.fill_pending();
+}
         builder.add_unit_lists(source.number);
     }
     builder.fill_pending();
-    sections::write(builder.dwarf)
+let dwarf = std::mem::take(&mut builder.dwarf);
+drop(builder);
+    sections::write(dwarf)
 }

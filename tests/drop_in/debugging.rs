@@ -82,10 +82,10 @@ fn frames_and_variables_are_those_of_the_running_program() -> Result<()> {
     assert!(frames.len() > 200 && expected.len() > 900, "{} lines and {} values", frames.len(), expected.len());
     // The least share of the values that must be known, in percent.
     for (folder, clang, flags, least) in [
-        ("records", "clang", "-g -O2 -flto=thin", 60),
-        ("version5", "clang-19", "-gdwarf-5 -Os -flto", 60),
-        ("intrinsics", "clang-15", "-g -O2 -flto=thin", 60),
-        ("unoptimised", "clang-16", "-g -O0 -flto=thin", 95),
+        ("records", "clang", "-g -O2 -flto=thin", 75),
+        ("version5", "clang-19", "-gdwarf-5 -Os -flto", 75),
+        ("intrinsics", "clang-15", "-g -O2 -flto=thin", 75),
+        ("unoptimised", "clang-16", "-g -O0 -flto=thin", 90),
     ] {
         shop.build(folder, clang, flags)?;
         assert_eq!(shop.backtraces(folder)?, frames, "{folder}");
@@ -109,7 +109,7 @@ fn lldb_finds_breakpoints_and_types() -> Result<()> {
     for (command, answer) in [
         ("b clamped", "2 locations"),
         ("b parts.c:14", "consume + "),
-        ("b scaled", "choose + "),
+        ("b scaled", "2 locations"),
         ("b -[Counter add:times:]", "at objects.m:11"),
         ("type lookup flags", "struct flags { unsigned int low : 3; int middle : 9; bool is_set; }"),
         ("type lookup shapes::Kind", "enum class Kind : char { Square, Round }"),

@@ -115,7 +115,7 @@ pub(crate) fn describe<Operation>(
             recorder.output.calls.push(call);
         }
     }
-    recorder.output.add_variables(debug, recorder.spans);
+    recorder.output.add_variables(debug, &recorder.spans);
     recorder.output
 }
 

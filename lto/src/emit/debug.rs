@@ -90,10 +90,10 @@ impl Builder<'_> {
             return Ok(());
         }
         let (functions, places) = (std::mem::take(&mut described.functions), self.file.places());
-        let (mut functions, mut sources) = (functions.iter().peekable(), Vec::new());
+        let (mut functions, mut sources) = (functions.into_iter().peekable(), Vec::new());
         for (unit, storage) in std::mem::take(&mut described.variables) {
             let own = std::iter::from_fn(|| functions.next_if(|function| function.0 == unit));
-            let functions = own.map(|&(_, ref description, start, size)| Function {
+            let functions = own.map(|(_, description, start, size)| Function {
                 description,
                 start: described.address(Referent::Section(start.section), start.offset),
                 address: places[start.section].0 + start.offset,
@@ -101,7 +101,7 @@ impl Builder<'_> {
             });
             sources.push(Source { number: unit.as_u32(), functions: functions.collect(), storage });
         }
-        for section in thinweld_dwarf::write(&self.contents.program, &sources)? {
+        for section in thinweld_dwarf::write(&self.contents.program, sources)? {
             let name = SectionName { segment: "__DWARF", name: section.name, flags: macho::S_ATTR_DEBUG };
             let start = self.file.append(name, &section.bytes, section.bytes.len() as u64, 0)?;
             for (offset, address) in section.relocations {
