@@ -28,7 +28,8 @@ pub struct Address {
     pub offset: u64,
 }
 
-pub struct Function { pub description: CodeDescription,
+pub struct Function {
+    pub description: CodeDescription,
     pub start: Address,
     /// Where it lies in the object's own address space.
     pub address: u64,
@@ -62,14 +63,17 @@ pub trait Program<'a> {
 
 pub fn write<'a>(program: &dyn Program<'a>, sources: Vec<Source>) -> Result<Vec<Section>> {
     let mut builder = Builder::new(program, &sources);
-    for source in sources { builder.add_globals(&source); for function in source.functions { builder.add_function(source.number, &function);
- // Waiting would keep many decoded records in memory.
- builder.fill_pending();
-}
+    for source in sources {
+        builder.add_globals(&source);
+        for function in source.functions {
+            builder.add_function(source.number, &function);
+            // Waiting would keep many decoded records in memory.
+            builder.fill_pending();
+        }
         builder.add_unit_lists(source.number);
     }
     builder.fill_pending();
-let dwarf = std::mem::take(&mut builder.dwarf);
-drop(builder);
+    let dwarf = std::mem::take(&mut builder.dwarf);
+    drop(builder);
     sections::write(dwarf)
 }

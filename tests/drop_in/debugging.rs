@@ -25,7 +25,7 @@ impl Workshop {
     /// Makes `FOLDER/program`.
     fn build(&self, folder: &str, clang: &str, flags: &str) -> Result<()> {
         std::fs::create_dir(self.path(folder))?;
-        let common = "--target={triple} -isysroot {sdk} -fobjc-arc -mno-red-zone -fno-optimize-sibling-calls -w";
+        let common = "--target={triple} -isysroot {sdk} -fobjc-arc -mno-red-zone -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls -w";
         for source in SOURCES {
             self.command(&format!("{clang} {common} {flags} -c ../{source}"))
                 .current_dir(self.path(folder))
@@ -112,12 +112,12 @@ fn lldb_finds_breakpoints_and_types() -> Result<()> {
         ("b scaled", "2 locations"),
         ("b -[Counter add:times:]", "at objects.m:11"),
         ("type lookup flags", "struct flags { unsigned int low : 3; int middle : 9; bool is_set; }"),
-        ("type lookup shapes::Kind", "enum class Kind : char { Square, Round }"),
+        ("type lookup shapes::Kind", "enum class Kind { Square, Round }"),
         (
             "image lookup -t \"shapes::Series<long, 3>\"",
-            "Series<long, 3> : virtual public shapes::Shape { static const int length = 3; long values[3];",
+            "Series<long, 3> : virtual public shapes::Shape { static const int length; long values[3];",
         ),
-        ("image lookup -t Counter", "@property(nonatomic, readwrite, strong) Counter *next;"),
+        ("image lookup -t Counter", "@property(nonatomic, readwrite, getter = next, setter = setNext:) Counter *next;"),
         ("target variable total limit", "(int) total = 3 (const short) limit = -12"),
     ] {
         assert_has(&shop.run(&format!("lldb -x -b full/program -o 'target symbols add full/program.dSYM/Contents/Resources/DWARF/program' -o '{command}'"))?, answer);

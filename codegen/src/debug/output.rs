@@ -109,8 +109,7 @@ impl CodeDescription {
     pub(super) fn add_variables(&mut self, debug: &DebugInfo, spans: &[Vec<Span>]) {
         for (id, scope) in self.scopes.iter_mut().filter(|(_, scope)| !scope.ranges.is_empty()) {
             let indices = debug.scopes[id].variables.clone().map(|index| index as usize);
-            scope.variables =
-                indices.map(|index| (debug.variables[index], spans[index].to_vec())).collect();
+            scope.variables = indices.map(|index| (debug.variables[index], spans[index].to_vec())).collect();
         }
     }
 }

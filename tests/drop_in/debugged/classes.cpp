@@ -32,6 +32,12 @@ __attribute__((noinline)) void fail(int reason) {
   STOP();
   throw reason + 1;
 }
+
+// lldb cannot unwind from a stop that is right in a handler on arm64.
+__attribute__((noinline)) int noted(int code) {
+  STOP();
+  return code;
+}
 } // namespace shapes
 
 using namespace shapes;
@@ -50,8 +56,7 @@ extern "C" int use_classes(int seed) {
     Guard guard{result};
     fail(seed * 2);
   } catch (int caught) {
-    STOP();
-    result += caught;
+    result += noted(caught);
   }
   return result + int(kind);
 }
