@@ -65,6 +65,7 @@ fn compiler(case: &Case, part: &Part, is_bitcode: bool, mode: &Mode, setting: &S
         "ll" => command.args([mode.compile_level, "-Wno-override-module"]),
         extension => {
             command.args([mode.compile_level, "-Wall", "-Werror", "-I."]).args(is_bitcode.then_some("-flto=thin"));
+            command.args(mode.has_debug_information().then_some("-g"));
             command.args(matches!(extension, "m" | "mm").then_some("-fobjc-arc"));
             for directive in case.directives(mode, setting) {
                 if let Directive::Compile(flags) = directive {

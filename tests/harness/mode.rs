@@ -52,6 +52,10 @@ impl Mode {
         self.name.strip_prefix("clang-")?.parse().ok()
     }
 
+    pub fn has_debug_information(&self) -> bool {
+        matches!(self.name, "thin-classic" | "clang-16")
+    }
+
     /// What the second link adds, which must not change the output.
     pub fn second_link_flag(&self) -> String {
         match self.name {

@@ -1,45 +1,18 @@
 // Compresses a mix of text, records and noise with each of zstd's strategies, and checks the round trip.
-#include "driver.h"
+#include "mixed_input.h"
 
-#include <string.h>
 #include <zstd.h>
 
-enum { input_size = 1 << 20, word_count = 2000 };
+enum { input_size = 1 << 20 };
 
 static char input[input_size + 1024], packed[ZSTD_COMPRESSBOUND(input_size)], unpacked[input_size];
-
-static void generate(void) {
-  static char words[word_count][12];
-  for (int word = 0; word < word_count; word++)
-    for (int letter = 2 + next_random() % 8; letter >= 0; letter--)
-      words[word][letter] = "eeettaaooinnsshrdlucmfwypvbgkjqx"[next_random() % 32];
-  char *end = input;
-  for (uint32_t record = 0; end < input + input_size; record++) {
-    uint32_t kind = next_random() % 16;
-    for (uint32_t item = 0; item < 40; item++) {
-      if (kind < 11) {
-        const char *word = words[next_random() % (1 + next_random() % word_count)];
-        size_t length = strlen(word);
-        memcpy(end, word, length);
-        end[length] = ' ';
-        end += length + 1;
-      } else if (kind < 15) {
-        uint32_t fields[] = {record, item, next_random() % 300};
-        memcpy(end, fields, sizeof fields);
-        end += sizeof fields;
-      } else {
-        *end++ = (char)next_random();
-      }
-    }
-  }
-}
 
 int main(int argc, char **argv) {
   // Slower levels get less input, so that none dominates.
   static const struct { int level, size; } jobs[] = {
       {-3, 1 << 20}, {1, 1 << 20}, {3, 1 << 20}, {5, 1 << 19}, {7, 1 << 18}, {11, 1 << 17}, {16, 1 << 16}, {19, 1 << 15},
   };
-  generate();
+  generate(input, input_size);
   ZSTD_CCtx *compressor = ZSTD_createCCtx();
   ZSTD_DCtx *decompressor = ZSTD_createDCtx();
   for (int round = 0; round < workload_scale(argc, argv); round++) {

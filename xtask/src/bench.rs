@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use thinweld_tests::cache::repository;
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker, llvm_tool};
@@ -38,12 +39,22 @@ pub struct Options {
     /// Link bitcode with debug information, and have both linkers keep their objects
     #[arg(long, conflicts_with = "native")]
     debug: bool,
+    /// Link bitcode that was compiled with -Oz
+    #[arg(long, conflicts_with_all = ["native", "debug"])]
+    small: bool,
     /// Apple's linker, to compare with as well; by default `ld64` if it is on PATH
     #[arg(long)]
     ld64: Option<PathBuf>,
     /// More arguments for thinweld
     #[arg(last = true)]
     arguments: Vec<String>,
+}
+
+impl Options {
+    /// Whether the same sources also run without LTO.
+    fn has_plain_row(&self) -> bool {
+        !(self.native || self.debug || self.small || self.skip_run)
+    }
 }
 
 /// Emulated time says little, so there the last column is millions of executed instructions.
@@ -96,20 +107,15 @@ fn text_size(image: &Path) -> Result<f64> {
     Ok(size.context("the image has no __text")?.parse()?)
 }
 
-/// Gives figures for each of `linkers`, of which the first is under test and the second is lld.
+/// Gives figures for each of `linkers`, of which the first is under test and the second is lld. Those without LTO follow.
 fn compare(
     architecture: Architecture,
     program: Program,
     linkers: &[Linker],
     options: &Options,
 ) -> Result<Vec<Figures>> {
-    let form = if options.native {
-        Form::Native
-    } else if options.debug {
-        Form::Debug
-    } else {
-        Form::Bitcode
-    };
+    let forms = [(options.native, Form::Native), (options.debug, Form::Debug), (options.small, Form::Small)];
+    let form = forms.into_iter().find(|choice| choice.0).map_or(Form::Bitcode, |choice| choice.1);
     let objects = program.objects(architecture, form)?;
     let folder = repository("target/bench");
     fs::create_dir_all(&folder)?;
@@ -119,7 +125,10 @@ fn compare(
         images[1] = program.reference(architecture, form)?;
     }
 
-    let mut figures = vec![[f64::NAN; 5]; linkers.len()];
+    if options.has_plain_row() {
+        images.push(program.reference(architecture, Form::Native)?);
+    }
+    let mut figures = vec![[f64::NAN; 5]; images.len()];
     for _ in 0..options.links.get() {
         for (index, linker) in linkers.iter().enumerate().filter(|(index, _)| *index != 1 || !options.skip_link) {
             let mut command = linker.command(architecture);
@@ -164,23 +173,32 @@ pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Re
     linkers.extend(options.ld64.clone().or_else(installed).map(Linker::Ld64));
 
     println!("{:18}{}", "", columns(architecture).map(|name| format!("{name:>11}")).concat());
-    let programs = Program::chosen(&options.programs);
-    let mut means = vec![[1.0; 5]; linkers.len()];
-    for &program in programs {
+    let names: Vec<&str> =
+        linkers.iter().map(Linker::name).chain(options.has_plain_row().then_some("no LTO")).collect();
+    let mut rows = Vec::new();
+    for &program in Program::chosen(&options.programs, Program::value_variants()) {
         let figures = compare(architecture, program, &linkers, options)?;
-        for (linker, &figures) in linkers.iter().zip(&figures) {
-            print_row(program.name(), linker.name(), figures, "");
+        let against: Vec<Figures> = figures[1..].iter().map(|&peer| ratios(figures[0], peer)).collect();
+        if !Program::SET_ASIDE.contains(&program) {
+            names.iter().zip(&figures).for_each(|(name, &figures)| print_row(program.name(), name, figures, ""));
+            names[1..]
+                .iter()
+                .zip(&against)
+                .for_each(|(name, &ratios)| print_row(program.name(), &format!("vs {name}"), ratios, "x"));
         }
-        for peer in 1..linkers.len() {
-            let ratios = ratios(figures[0], figures[peer]);
-            print_row(program.name(), &format!("vs {}", linkers[peer].name()), ratios, "x");
-            let share = 1.0 / programs.len() as f64;
-            means[peer].iter_mut().zip(ratios).for_each(|(mean, ratio)| *mean *= ratio.powf(share));
+        rows.push((program, against));
+    }
+    for (label, group) in [("aside", Program::SET_ASIDE), ("all", Program::value_variants())] {
+        let members = || rows.iter().filter(|row| group.contains(&row.0)).map(|row| &row.1);
+        for (peer, name) in names[1..].iter().enumerate().filter(|_| members().count() > 0) {
+            let column = |column: usize| members().map(move |against| against[peer][column]);
+            let mean = |index| column(index).product::<f64>().powf(1.0 / members().count() as f64);
+            print_row(label, &format!("vs {name}"), std::array::from_fn(mean), "x");
+            let worst = |index| column(index).fold(f64::NAN, if index < 3 { f64::min } else { f64::max });
+            print_row("", "worst", std::array::from_fn(worst), "x");
         }
     }
-    for (peer, mean) in linkers.iter().zip(means).skip(1) {
-        print_row("geomean", &format!("vs {}", peer.name()), mean, "x");
-    }
+    println!("The last rows are geometric means. Programs that are set aside have no rows of their own.");
     println!("Ratios: peer / thinweld for the link, its CPU time and memory; thinweld / peer for text and the run.");
     Ok(())
 }

@@ -10,6 +10,7 @@ mod intrinsics;
 mod packages;
 mod programs;
 mod real;
+mod recipes;
 mod runner;
 mod runtime;
 mod sdk;
@@ -142,7 +143,7 @@ fn run(options: &Options) -> Result<()> {
     let release_linker = || options.linker("release", "release");
     match &options.task {
         Task::Setup => Ok(()),
-        Task::Programs { programs } => Program::chosen(programs).iter().try_for_each(|program| {
+        Task::Programs { programs } => Program::chosen(programs, Program::TESTED).iter().try_for_each(|program| {
             program.objects(architecture, Form::Bitcode)?;
             program.objects(architecture, Form::Native).map(drop)
         }),

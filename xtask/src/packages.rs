@@ -102,12 +102,12 @@ pub fn zig_library() -> Result<PathBuf> {
 }
 
 /// A folder with the contents of each source crate under its name.
-pub fn crate_sources() -> Result<PathBuf> {
-    let folder = cache("sources/crates");
-    make(&folder, Fingerprint::of(SOURCE_CRATES), |output| {
+pub fn crate_sources(name: &str, contents: &str) -> Result<PathBuf> {
+    let folder = cache("sources").join(name);
+    make(&folder, Fingerprint::of(contents), |output| {
         eprintln!("downloading the sources of the real programs");
         let manifest = output.with_file_name("Cargo.toml");
-        fs::write(&manifest, SOURCE_CRATES)?;
+        fs::write(&manifest, contents)?;
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["vendor", "--respect-source-config", "--manifest-path"]).arg(manifest).arg(output).succeed()?;
         Ok(())

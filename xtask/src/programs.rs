@@ -3,22 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
 use thinweld_tests::process::CommandExt;
 use thinweld_tests::toolchain::{Architecture, Linker};
 
 use crate::compile::compile_all;
-use crate::packages::{SOURCE_CRATES, crate_sources};
+use crate::packages::crate_sources;
+pub use crate::recipes::Program;
 use crate::sdk::headers_fingerprint;
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Program {
-    Lua,
-    Sqlite,
-    Zstd,
-    Luau,
-}
 
 #[derive(Clone, Copy)]
 pub enum Form {
@@ -27,23 +19,15 @@ pub enum Form {
     OldBitcode,
     /// With debug information.
     Debug,
+    /// With `-Oz`.
+    Small,
     Native,
 }
 
-struct Recipe {
-    name: &'static str,
-    driver: &'static str,
-    /// Relative to the folder of crates; `sources` and `includes` are relative to this.
-    root: &'static str,
-    sources: &'static [&'static str],
-    includes: &'static [&'static str],
-    flags: &'static [&'static str],
-}
-
 impl Program {
-    /// The programs that a command line asks for: all of them when it names none.
-    pub fn chosen(named: &[Self]) -> &[Self] {
-        if named.is_empty() { Self::value_variants() } else { named }
+    /// The programs that a command line asks for.
+    pub fn chosen<'a>(named: &'a [Self], usual: &'a [Self]) -> &'a [Self] {
+        if named.is_empty() { usual } else { named }
     }
 
     pub fn name(self) -> &'static str {
@@ -52,7 +36,11 @@ impl Program {
 
     /// What follows the objects on the linker's command line.
     pub fn link_arguments(self) -> &'static [&'static str] {
-        if self == Self::Luau { &["-dead_strip", "-lc++", "-lSystem"] } else { &["-dead_strip", "-lSystem"] }
+        match self.recipe().driver.rsplit('.').next() {
+            Some("cpp") => &["-dead_strip", "-lc++", "-lSystem"],
+            Some("m") => &["-dead_strip", "-framework", "Foundation", "-lSystem"],
+            _ => &["-dead_strip", "-lSystem"],
+        }
     }
 
     /// The program as lld links it. That takes long from bitcode, so it is kept.
@@ -67,56 +55,16 @@ impl Program {
         Ok(image)
     }
 
-    fn recipe(self) -> Recipe {
-        match self {
-            Self::Lua => Recipe {
-                name: "lua",
-                driver: "lua_driver.c",
-                root: "lua-src/lua-5.4.9",
-                sources: &["."],
-                includes: &["."],
-                flags: &["-DLUA_USE_POSIX"],
-            },
-            Self::Sqlite => Recipe {
-                name: "sqlite",
-                driver: "sqlite_driver.c",
-                root: "libsqlite3-sys/sqlite3",
-                sources: &["sqlite3.c"],
-                includes: &["."],
-                flags: &[
-                    "-DSQLITE_THREADSAFE=0",
-                    "-DSQLITE_OMIT_LOAD_EXTENSION",
-                    "-DSQLITE_ENABLE_LOCKING_STYLE=0",
-                    "-DSQLITE_WITHOUT_ZONEMALLOC",
-                ],
-            },
-            Self::Zstd => Recipe {
-                name: "zstd",
-                driver: "zstd_driver.c",
-                root: "zstd-sys/zstd/lib",
-                sources: &["common", "compress", "decompress"],
-                includes: &["."],
-                flags: &["-DZSTD_DISABLE_ASM"],
-            },
-            Self::Luau => Recipe {
-                name: "luau",
-                driver: "luau_driver.cpp",
-                root: "luau0-src/luau",
-                sources: &["Ast/src", "Bytecode/src", "Common/src", "Compiler/src", "VM/src"],
-                includes: &["Ast/include", "Bytecode/include", "Common/include", "Compiler/include", "VM/include"],
-                flags: &["-std=c++17", "-fno-math-errno"],
-            },
-        }
-    }
-
     /// Compiles what is stale. Both forms list their objects in the same order.
     pub fn objects(self, architecture: Architecture, form: Form) -> Result<Vec<PathBuf>> {
         let recipe = self.recipe();
-        let root = crate_sources()?.join(recipe.root);
+        let (crates, manifest) = self.crates();
+        let root = crate_sources(crates, manifest)?.join(recipe.root);
         let (form_name, form_flag) = match form {
             Form::Bitcode => ("bitcode", "-flto=thin"),
             Form::OldBitcode => ("bitcode-19", "-flto=thin"),
             Form::Debug => ("debug", "-flto=thin"),
+            Form::Small => ("small", "-flto=thin"),
             Form::Native => ("native", "-fno-lto"),
         };
         let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
@@ -125,6 +73,7 @@ impl Program {
                 if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };
             command.args(["-O2", "-DNDEBUG", form_flag]).args(recipe.flags).args(extra_flags);
             command.args(matches!(form, Form::Debug).then_some("-g"));
+            command.args(matches!(form, Form::Small).then_some("-Oz"));
             command.args(recipe.includes.iter().map(|include| format!("-I{}", root.join(include).display())));
             command
         };
@@ -133,8 +82,16 @@ impl Program {
         for path in recipe.sources.iter().map(|source| root.join(source)) {
             sources.extend(if path.is_dir() { files_in(&path, &["c", "cpp"])? } else { vec![path] });
         }
-        let headers = Fingerprint::of((headers_fingerprint()?, SOURCE_CRATES));
-        let mut objects = compile_all(&sources, &folder, headers, |_| clang(&[]))?;
+        let headers = Fingerprint::of((headers_fingerprint()?, manifest));
+        sources.retain(|source| !recipe.left_out.iter().any(|name| source.ends_with(name)));
+        // Files in two folders may have one name.
+        let mut objects = Vec::new();
+        for (index, group) in sources.chunk_by(|left, right| left.parent() == right.parent()).enumerate() {
+            let is_taken =
+                |source: &PathBuf| objects.iter().any(|object: &PathBuf| object.file_stem() == source.file_stem());
+            let folder = if group.iter().any(is_taken) { folder.join(index.to_string()) } else { folder.clone() };
+            objects.extend(compile_all(group, &folder, headers, |_| clang(&[]))?);
+        }
 
         let drivers = repository("tests/programs");
         let headers = Fingerprint::of((headers, Fingerprint::of_path(&drivers)?));

@@ -15,7 +15,7 @@ pub const SMALL_SCALE: &str = "3";
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// Which programs; all by default
+    /// Which programs; by default Lua, SQLite, zstd and Luau
     programs: Vec<Program>,
     /// Chooses which objects are native
     #[arg(long, default_value_t)]
@@ -30,7 +30,7 @@ pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Re
     fs::create_dir_all(&folder)?;
     let checksum = |image: &Path| time_limited(60.0, architecture.runner()).arg(image).arg(SMALL_SCALE).read();
     let mut failures = 0;
-    for &program in Program::chosen(&options.programs) {
+    for &program in Program::chosen(&options.programs, Program::TESTED) {
         let expected = checksum(&program.reference(architecture, Form::Native)?)?;
         let bitcode = program.objects(architecture, Form::Bitcode)?;
         let mut mixed = bitcode.clone();
