@@ -7,6 +7,7 @@ mod alias;
 mod arc;
 mod copy;
 pub mod coroutines;
+mod counted_loop;
 mod dead_code;
 mod dead_stores;
 mod evaluate;
@@ -24,6 +25,7 @@ mod ssa;
 mod surroundings;
 mod thread_jumps;
 mod unroll;
+mod vectorise;
 
 use anyhow::{Context as _, Result};
 pub use surroundings::*;

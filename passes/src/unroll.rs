@@ -1,20 +1,18 @@
-//! Unrolls small counted loops of one block.
-//!
-//! A new loop runs several rounds without a test for as long as more than that many are left. The original loop does
-//! the rest, and since it always runs, everything after it stays as it is.
+//! Vectorises counted loops of one block, or else unrolls the small ones.
 
-use crate::Context;
+use crate::alias::Aliasing;
 use crate::copy::{can_duplicate, duplicate};
-use crate::induction::Induction;
+use crate::counted_loop::{Count, branch};
 use crate::loop_shape::LoopNest;
+use crate::{Context, vectorise};
 use hashbrown::HashMap;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Attributes, Block, Edge, Function, Instruction, Predicate, Type, Value};
+use thinweld_ir::{Attributes, Block, Function, Instruction, Value};
 
 const ROUNDS: u64 = 4;
 const LARGEST_BODY: usize = 8;
 
-pub fn run(function: &mut Function, _: &mut Context) -> bool {
+pub fn run(function: &mut Function, context: &mut Context) -> bool {
     let is_candidate = |function: &Function, block: Block| {
         let is_simple = |&value: &Value| {
             can_duplicate(function, value)
@@ -22,7 +20,7 @@ pub fn run(function: &mut Function, _: &mut Context) -> bool {
         };
         let data = &function[block];
         data.successors.iter().any(|edge| edge.target == block)
-            && data.instructions.len() - function.phis(block).count() <= LARGEST_BODY + 2
+            && data.instructions.len() <= vectorise::LARGEST_BODY
             && data.instructions.iter().all(is_simple)
     };
     let candidates: Vec<Block> = function.blocks.keys().filter(|&block| is_candidate(function, block)).collect();
@@ -30,85 +28,29 @@ pub fn run(function: &mut Function, _: &mut Context) -> bool {
         return false;
     }
     let Some(nest) = LoopNest::new(function) else { return false };
+    let aliasing = Aliasing::new(function, context.surroundings);
     let mut changed = false;
     for block in candidates.into_iter().filter(|&block| nest.frequencies.block(block) >= 4.0) {
         let Some(preheader) = nest.loops.headed_by(block).and_then(|id| nest.preheader(function, id)) else { continue };
-        if let Some(count) = Count::of(function, block, preheader) {
-            unroll(function, block, preheader, &count);
+        let Some(count) = Count::of(function, block, preheader) else { continue };
+        if vectorise::run(function, &count, &aliasing) {
+            changed = true;
+        } else if function[block].instructions.len() - function.phis(block).count() <= LARGEST_BODY + 2 {
+            unroll(function, &count);
             changed = true;
         }
     }
     changed
 }
 
-/// The loop goes on while the counter's next value stands in this relation to the limit.
-struct Count {
-    counter: Induction,
-    predicate: Predicate,
-    limit: Value,
-}
-
-impl Count {
-    fn of(function: &Function, block: Block, preheader: Block) -> Option<Count> {
-        let test = &function[function[function.terminator(block)].slots[0]];
-        let [tested, limit, _] = test.slots;
-        let counter = function
-            .phis(block)
-            .filter_map(|phi| Induction::of(function, phi, preheader))
-            .find(|counter| test.opcode == Compare && counter.next == tested)?;
-        let predicate =
-            if function[block].successors[0].target == block { test.predicate() } else { test.predicate().inverse() };
-        let approaches = match predicate.unsigned() {
-            Predicate::NotEqual => true,
-            Predicate::UnsignedLess => counter.step > 0,
-            Predicate::UnsignedGreater => counter.step < 0,
-            _ => false,
-        };
-        let is_usable = (1..1 << 16).contains(&counter.step.unsigned_abs())
-            && function[limit].ty.bits() >= 32
-            && !function[block].instructions.contains(&limit);
-        (approaches && is_usable).then_some(Count { counter, predicate, limit })
-    }
-
-    /// Whether more than [`ROUNDS`] rounds are left, for a counter that has not passed the limit.
-    fn is_far(&self, function: &mut Function, block: Block, current: Value) -> Value {
-        let mut ends = [self.limit, current].map(|end| match function[end].ty {
-            Type::POINTER => function.append(block, Instruction::new(PointerToInteger, Type::I64, &[end])),
-            _ => end,
-        });
-        if self.counter.step < 0 {
-            ends.reverse();
-        }
-        let ty = function[ends[0]].ty;
-        let sides = [
-            function.append(block, Instruction::new(Subtract, ty, &ends)),
-            function.constant(ty, ROUNDS * self.counter.step.unsigned_abs()),
-        ];
-        compare(function, block, Predicate::UnsignedGreater, sides)
-    }
-}
-
-fn compare(function: &mut Function, block: Block, predicate: Predicate, sides: [Value; 2]) -> Value {
-    function.append(block, Instruction::new(Compare, Type::I1, &sides).with_detail(predicate as u16))
-}
-
-fn branch(function: &mut Function, block: Block, condition: Value, edges: [(Block, u32); 2]) {
-    function.append(block, Instruction::new(Branch, Type::VOID, &[condition]));
-    function[block].successors = edges.map(|(target, weight)| Edge { target, weight }).into();
-}
-
-fn unroll(function: &mut Function, block: Block, preheader: Block, count: &Count) {
+fn unroll(function: &mut Function, count: &Count) {
+    let Count { block, preheader, .. } = *count;
     let (unrolled, rest) = (function.add_block(), function.add_block());
     let phis: Vec<Value> = function.phis(block).collect();
     let body = function[block].instructions[phis.len()..function[block].instructions.len() - 1].to_vec();
     let input = |function: &Function, phi: Value, from: Block| function.phi_input(phi, from).unwrap_or(phi);
 
-    function[preheader].instructions.pop();
-    let mut enters = count.is_far(function, preheader, count.counter.start);
-    if count.predicate != Predicate::NotEqual {
-        let is_before = compare(function, preheader, count.predicate, [count.counter.start, count.limit]);
-        enters = function.append(preheader, Instruction::new(And, Type::I1, &[is_before, enters]));
-    }
+    let enters = count.is_long(function, ROUNDS);
     branch(function, preheader, enters, [(unrolled, 1), (rest, 1)]);
 
     let entering: Vec<Value> =
@@ -131,14 +73,10 @@ fn unroll(function: &mut Function, block: Block, preheader: Block, count: &Count
     for ((&phi, &own), &last) in phis.iter().zip(&entering).zip(&current) {
         let (ty, inputs) = (function[phi].ty, [(preheader, input(function, phi, preheader)), (unrolled, last)]);
         function[own] = function.phi(ty, &inputs);
-        let merged = function.phi(ty, &inputs);
-        let inputs = [(rest, function.append(rest, merged)), (block, input(function, phi, block))];
-        function[phi] = function.phi(ty, &inputs);
         if phi == count.counter.phi {
-            let goes_on = count.is_far(function, unrolled, last);
+            let goes_on = count.is_far(function, unrolled, last, ROUNDS);
             branch(function, unrolled, goes_on, [(unrolled, 7), (rest, 1)]);
         }
     }
-    function.append_jump(rest, block);
-    function[block].successors.iter_mut().for_each(|edge| edge.weight = if edge.target == block { 2 } else { 1 });
+    count.resume(function, rest, unrolled, &current);
 }

@@ -5,6 +5,7 @@ use super::float::{INSERT_BITS, precision};
 use crate::encode::*;
 use crate::operation::{Base, Form};
 use thinweld_codegen::machine::Register;
+use thinweld_codegen::selection::Permutation;
 use thinweld_codegen::selection::{Values, has_known_lanes, uniform_shift_amount};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{FloatPredicate, Function, Instruction, Math, Predicate, Type, Value};
@@ -181,44 +182,44 @@ impl Selector<'_, '_> {
     }
 
     fn shuffle(&mut self, result: Register, value: Value) {
-        let ([first, second, _], element) = (self.function[value].slots, self.function[value].ty.element());
-        let (bytes, size) = (self.out.shuffled_bytes(value), element.bytes() as u8);
-        let is_pattern = |size: u8, lane_of: &dyn Fn(u8) -> u8| {
-            (0..16).all(|index| bytes[index as usize] == lane_of(index / size) * size + index % size)
-        };
-        if bytes[0] < 16 && is_pattern(size, &|_| bytes[0] / size) {
+        let (wanted, element) = (Permutation::of(self.function, value), self.function[value].ty.element());
+        let size = element.bytes() as u8;
+        let lane = wanted.lane(size, 0);
+        if let Some([first, _]) = wanted.operands_for(size, |_| lane) {
             let [_, inserted, index] = self.function[first].slots;
             let is_scalar = self.function[first].opcode == InsertLane
                 && element.is_word()
-                && self.function.as_constant(index) == Some((bytes[0] / size).into());
+                && self.function.as_constant(index) == Some(lane.into());
             let (word, input) = match is_scalar {
                 true => (DUPLICATE_INTEGER | lane_field(element, 0), inserted),
-                false => (0x4e00_0400 | lane_field(element, (bytes[0] / size).into()), first),
+                false => (0x4e00_0400 | lane_field(element, lane.into()), first),
             };
             let input = self.source(input);
             self.define(word, result, &[input]);
             return;
         }
         // Unzipping, zipping and a window into both inputs each take one instruction.
-        let count = 16 / size;
-        let permutation = (0..2).find_map(|half: u8| {
-            let unzips = is_pattern(size, &|lane| 2 * lane + half).then_some(0x4e00_1800);
-            let zips =
-                || is_pattern(size, &|lane| half * count / 2 + lane / 2 + lane % 2 * count).then_some(0x4e00_3800);
-            Some(unzips.or_else(zips)? | u32::from(half) << 14 | lane_size(element))
-        });
-        if let Some(word) = permutation.or_else(|| {
-            (bytes[0] < 16 && is_pattern(1, &|lane| bytes[0] + lane)).then_some(0x6e00_0000 | u32::from(bytes[0]) << 11)
-        }) {
-            let sources = [self.source(first), self.source(second)];
+        let unzipped = |half: u8| {
+            Some((
+                0x4e00_1800 | u32::from(half) << 14 | lane_size(element),
+                wanted.operands_for(size, |lane| 2 * lane + half)?,
+            ))
+        };
+        let zipped = || {
+            wanted.as_interleaving().map(|(size, is_high, operands)| {
+                (0x4e00_3800 | u32::from(is_high) << 14 | lane_size(Type::integer(8 * u32::from(size))), operands)
+            })
+        };
+        let window = || wanted.as_window().map(|(start, operands)| (0x6e00_0000 | u32::from(start) << 11, operands));
+        if let Some((word, operands)) = (0..2).find_map(unzipped).or_else(zipped).or_else(window) {
+            let sources = operands.map(|operand| self.source(operand));
             self.define(word, result, &sources);
             return;
         }
         let mut whole = None;
-        for (input, start) in
-            [(first, 0), (second, 16)].into_iter().filter(|side| bytes.iter().any(|byte| byte & 16 == side.1))
-        {
-            let indices = self.out.pool(&bytes.iter().map(|byte| byte ^ start).collect::<Vec<_>>());
+        let any = wanted.inputs().next().unwrap_or(self.function[value].slots[0]);
+        for input in std::iter::once(any).chain(wanted.inputs().skip(1)) {
+            let indices = self.out.pool(&wanted.indices(input, u8::MAX));
             let indices = self.out.make(
                 VECTOR,
                 Form::Access { base: Base::Constant(indices), offset: 0, may_merge: false }.with(load(VECTOR)),

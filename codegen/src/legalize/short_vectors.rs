@@ -1,7 +1,7 @@
 //! A vector of 32 or 64 bits stays in the low lanes of a vector register for as long as its operations allow.
 
 use super::{Legalizer, is_legal};
-use crate::selection::{SHORT_INPUT, SHORT_RESULT};
+use crate::selection::{Permutation, SHORT_INPUT, SHORT_RESULT};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Flags, Instruction, Ordering, Type, Value};
 
@@ -82,15 +82,22 @@ impl Legalizer<'_> {
                 Some(self.shorten(packed, ty))
             }
             ZeroExtend | SignExtend if is_legal(ty) && input.bits() == 64 => {
-                let whole = self.pad(first)?;
-                let count = self.ty(whole).lanes();
-                let doubled = self.shuffle(whole, whole, |lane| lane / 2 + lane % 2 * count);
+                let mut whole = self.pad(first)?;
+                let (count, mut start) = (self.ty(whole).lanes(), 0);
+                // The high half of a register need not move down first.
+                if self.function[whole].opcode == Shuffle
+                    && let Some(from) = Permutation::of(self.function, whole).low_half_from_high()
+                {
+                    (whole, start) = (from, count / 2);
+                }
+                let upper = if opcode == SignExtend { whole } else { self.constant(self.ty(whole), 0) };
+                let doubled = self.shuffle(whole, upper, |lane| start + lane / 2 + lane % 2 * count);
                 let doubled = self.cast(Bitcast, doubled, ty);
-                Some(self.with(
-                    if opcode == SignExtend { ShiftRightArithmetic } else { ShiftRightLogical },
-                    doubled,
-                    input.element_bits().into(),
-                ))
+                Some(if opcode == SignExtend {
+                    self.with(ShiftRightArithmetic, doubled, input.element_bits().into())
+                } else {
+                    doubled
+                })
             }
             Intrinsic => {
                 let mut widened =

@@ -6,11 +6,13 @@
 mod calls;
 mod inline_assembly;
 mod patterns;
+mod shuffles;
 mod values;
 
 pub use calls::*;
 pub use inline_assembly::{InlineAssembly, Placement};
 pub use patterns::*;
+pub use shuffles::Permutation;
 pub use values::*;
 
 use crate::machine::*;

@@ -150,17 +150,6 @@ impl<Operation: Copy> Selection<'_, Operation> {
             _ => false,
         }
     }
-
-    /// Per byte of a shuffle's result, which of its inputs' 32 bytes it is. A lane that may be anything takes the first.
-    pub fn shuffled_bytes(&self, shuffle: Value) -> Vec<u8> {
-        let (ty, lanes) = (self.function[shuffle].ty, self.function.wide_bytes(self.function[shuffle].slots[2]));
-        let size = ty.element().bytes() as u8;
-        let lanes = lanes
-            .unwrap_or_default()
-            .chunks(4)
-            .map(|lane| if u32::from(lane[0]) < 2 * ty.lanes() { lane[0] } else { 0 });
-        lanes.flat_map(|lane| lane * size..(lane + 1) * size).collect()
-    }
 }
 
 /// The amount of a vector shift, if it is a constant and the same in every lane.

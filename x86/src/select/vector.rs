@@ -6,7 +6,7 @@ use super::operands::Input;
 use crate::operation::*;
 use thinweld_codegen::machine::{Register, Role};
 use thinweld_codegen::selection::Values;
-use thinweld_codegen::selection::{has_known_lanes, uniform_shift_amount};
+use thinweld_codegen::selection::{Permutation, has_known_lanes, uniform_shift_amount};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Function, Math, Opcode, Predicate, Type, TypeKind, Value};
 
@@ -178,31 +178,56 @@ impl Selector<'_, '_> {
 
     fn shuffle(&mut self, result: Register, value: Value) {
         const ZERO: u8 = 0x80;
-        let ([first, second, _], ty) = (self.function[value].slots, self.function[value].ty);
-        let size = ty.element().bytes() as u8;
-        let bytes = self.out.shuffled_bytes(value);
-        let mut halves = Vec::new();
-        for (input, side) in
-            [(first, 0), (second, 1)].into_iter().filter(|entry| bytes.iter().any(|byte| byte / 16 == entry.1))
-        {
+        let wanted = Permutation::of(self.function, value);
+        let order = (0..4).rev().fold(0, |order, word| order << 2 | wanted.lane(4, word));
+        if let Some([input, _]) = wanted.operands_for(4, |word| wanted.lane(4, word)) {
             let input = self.register(input);
-            if size >= 4 && bytes.iter().all(|byte| byte / 16 == side) {
-                return self.permute_words(
-                    result,
-                    input,
-                    bytes.chunks(4).rev().fold(0, |order, word| order << 2 | (word[0] % 16 / 4)),
-                );
-            }
-            let selector: Vec<u8> =
-                bytes.iter().map(|&byte| if byte / 16 == side { byte % 16 } else { ZERO }).collect();
-            let selector = self.pooled(&selector);
-            halves.push(self.lanewise(Encoding::packed(2, 0), input, &selector));
+            return self.permute_words(result, input, order);
         }
-        let whole = if let [low, high] = halves[..] {
-            self.lanewise(Encoding::packed(1, 0xeb), low, &Input::anywhere(high))
-        } else {
-            halves[0]
+        let interleaved = || {
+            let (size, is_high, operands) = wanted.as_interleaving()?;
+            let codes = if is_high { [0x168, 0x169, 0x16a, 0x16d] } else { [0x160, 0x161, 0x162, 0x16c] };
+            Some((by_lane(codes, Type::integer(8 * u32::from(size)))?, Immediate::NONE, operands))
         };
+        let window = || {
+            wanted
+                .as_window()
+                .map(|(start, [low, high])| (Encoding::packed(3, 0x0f), Immediate::byte(start), [high, low]))
+        };
+        let paired = || {
+            Some((
+                Encoding::new(0, 1, 0xc6),
+                Immediate::byte(order),
+                wanted.operands_for(4, |word| word / 2 * 4 + wanted.lane(4, word))?,
+            ))
+        };
+        let blended = || {
+            let other = wanted.inputs().nth(1)?;
+            let is_taken = |lane: u8| u8::from(wanted.indices(other, ZERO)[2 * usize::from(lane)] != ZERO);
+            let operands = wanted.operands_for(2, |lane| 8 * is_taken(lane) + lane)?;
+            Some((
+                Encoding::packed(3, 0x0e),
+                Immediate::byte((0..8).map(|lane| is_taken(lane) << lane).sum()),
+                operands,
+            ))
+        };
+        if let Some((encoding, immediate, operands)) = interleaved().or_else(window).or_else(paired).or_else(blended) {
+            let [left, right] = operands.map(|operand| self.register(operand));
+            self.binary((encoding, immediate), result, left, &Input::anywhere(right));
+            return;
+        }
+        let is_zero = |input: &Value| self.function.wide_bytes(*input).is_some_and(|bytes| bytes == [0; 16]);
+        let inputs: Vec<Value> = wanted.inputs().filter(|input| !is_zero(input)).collect();
+        let any = self.function[value].slots[0];
+        let mut look_up = |input: Value| {
+            let (table, indices) = (self.register(input), self.pooled(&wanted.indices(input, ZERO)));
+            self.lanewise(Encoding::packed(2, 0), table, &indices)
+        };
+        let low = look_up(inputs.first().copied().unwrap_or(any));
+        let whole = inputs
+            .get(1)
+            .map(|&input| look_up(input))
+            .map_or(low, |high| self.lanewise(Encoding::packed(1, 0xeb), low, &Input::anywhere(high)));
         self.out.alias(result, whole);
     }
 }
