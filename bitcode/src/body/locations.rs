@@ -17,6 +17,9 @@ use thinweld_ir::{Block, Value};
 /// Code in scopes that are nested more deeply has no location.
 const DEEPEST_SCOPE: usize = 1024;
 
+/// The most variables in one scope times the function's instructions, each of which may need to say where they all are.
+const LARGEST_TABLE: usize = 1 << 25;
+
 /// Nodes by their numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Location {
@@ -153,6 +156,7 @@ impl Decoder<'_> {
         );
 
         let (mut variables, mut homes) = (HashMap::new(), HashMap::new());
+        let room = (LARGEST_TABLE / locations.instructions.len().max(1)).max(256);
         let mut by_scope: Vec<Vec<Variable>> = Vec::new();
         let mut assignments = Vec::with_capacity(locations.events.len());
         for event in &locations.events {
@@ -171,6 +175,9 @@ impl Decoder<'_> {
             let variable = Variable { node: builder.node(event.variable), fragment };
             by_scope.resize(builder.debug.scopes.len(), Vec::new());
             let own = &mut by_scope[scope.index()];
+            if own.len() >= room && !variables.contains_key(&(scope, variable)) {
+                continue;
+            }
             let index = *variables.entry((scope, variable)).or_insert_with(|| (own.len() as u32, own.push(variable)).0);
             assignments.push(Assignment {
                 step: event.instruction as u32,

@@ -1,4 +1,6 @@
 // Code that reads the floating-point environment sees each operation round and raise where the source has it.
+// clang 16 has no `__builtin_roundeven`.
+//# skip: clang-16
 //# compile: -ffp-exception-behavior=strict -frounding-math -Wno-unknown-warning-option
 //# stdout: 1 0x1.5555555555556p-2 0x1.5555555555555p-2 3 2
 //# stdout: modes 2 3 1

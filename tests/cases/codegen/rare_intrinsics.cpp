@@ -1,4 +1,6 @@
 // Builtins that few programs use: matrices, masked accesses, wide conversions, wrapping atomics and the stack's own addresses.
+// LLVM 22's back end crashes on some of these.
+//# skip: backend-clang
 //# only: bitcode
 //# skip: clang-16
 //# skip: clang-19

@@ -1,5 +1,7 @@
 // Swift's conventions work both ways between bitcode and native code: its registers, its errors and its tail calls.
 // On x86-64, LLVM 22 forgets the stack arguments of such a tail call, so its code gets numbers that fit in registers.
+// LLVM 22 loses stack arguments in some tail calls between `swiftasynccall` functions.
+//# skip: backend-clang
 //# compile[x86_64 !bitcode]: -DNumber=double
 //# stdout: self 42 error 0
 //# stdout: self 0 error 7
