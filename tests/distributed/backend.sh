@@ -48,7 +48,7 @@ fails 'summary.o: it holds only a summary' link summary.o -o program
 small_program
 compile twice.o <<< 'static int sum; __attribute__((noinline, preserve_none)) static int add(int x) { return sum += x; }
   __attribute__((noinline)) int twice(int x) { add(x); return add(x); }'
-DISTRIBUTE=(--thinlto-distributor="${BASH_SOURCE%/*}/local.py")
+DISTRIBUTE=(--thinlto-distributor="$TESTS/distributed/local.py")
 link main.o twice.o "${DISTRIBUTE[@]}" -o program 2> notes.txt
 grep 'calling convention 21 is not supported, so clang compiled this module' notes.txt
 same "$(run program)" 42
