@@ -26,6 +26,8 @@ EXPORT(_DefaultRuneLocale, runes);
 }
 
 DEFINE(int, __maskrune, unsigned rune, unsigned long mask) { return rune < 256 ? runes.types[rune] & mask : 0; }
+DEFINE(int, __istype, unsigned rune, unsigned long mask) { return darwin___maskrune(rune, mask) != 0; }
+EXPORT(__isctype, darwin___istype);
 DEFINE(int, __tolower, unsigned rune) { return rune < 256 ? runes.lower[rune] : rune; }
 DEFINE(int, __toupper, unsigned rune) { return rune < 256 ? runes.upper[rune] : rune; }
 DEFINE(int, ___mb_cur_max) { return 1; }
