@@ -33,8 +33,10 @@ const ARM64_PACKAGES: &[&str] = &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-
 /// Holds the macOS headers, libSystem's stub and the sources of libc++.
 pub const ZIG_WHEEL: &str = "ziglang==0.16.0";
 
-/// The crates that carry the real programs.
-pub const SOURCE_CRATES: &str = r#"
+/// The manifest of a package that only depends on others.
+pub fn manifest_for(dependencies: &str) -> String {
+    format!(
+        r#"
 [package]
 name = "sources"
 edition = "2024"
@@ -42,14 +44,11 @@ edition = "2024"
 [lib]
 path = "empty.rs"
 
-[dependencies]
-libsqlite3-sys = { version = "=0.41.0", default-features = false }
-lua-src = "=551.1.1"
-luau0-src = "=0.24.0"
-zstd-sys = { version = "=2.2.1", default-features = false }
-
+[dependencies]{dependencies}
 [workspace]
-"#;
+"#
+    )
+}
 
 /// Installs the Debian packages that are missing.
 pub fn install(architecture: Architecture) -> Result<()> {

@@ -59,7 +59,7 @@ impl Program {
     pub fn objects(self, architecture: Architecture, form: Form) -> Result<Vec<PathBuf>> {
         let recipe = self.recipe();
         let (crates, manifest) = self.crates();
-        let root = crate_sources(crates, manifest)?.join(recipe.root);
+        let root = crate_sources(crates, &manifest)?.join(recipe.root);
         let (form_name, form_flag) = match form {
             Form::Bitcode => ("bitcode", "-flto=thin"),
             Form::OldBitcode => ("bitcode-19", "-flto=thin"),

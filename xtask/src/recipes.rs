@@ -2,6 +2,8 @@
 
 use clap::ValueEnum;
 
+use crate::packages::manifest_for;
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Program {
     Lua,
@@ -31,22 +33,22 @@ pub struct Recipe {
     pub flags: &'static [&'static str],
 }
 
+const TESTED_CRATES: &str = r#"
+libsqlite3-sys = { version = "=0.41.0", default-features = false }
+lua-src = "=551.1.1"
+luau0-src = "=0.24.0"
+zstd-sys = { version = "=2.2.1", default-features = false }
+"#;
+
 /// The crates of the programs that only the benchmark needs.
 const BENCHMARK_CRATES: &str = r#"
-    [package]
-    name = "sources"
-    edition = "2024"
-    [lib]
-    path = "empty.rs"
-    [dependencies]
-    audiopus_sys = "=0.2.2"
-    bzip2-sys = "=0.1.13"
-    libdeflate-sys = "=1.27.1"
-    libwebp-sys = "=0.13.3"
-    meshopt = "=0.5.0"
-    rquickjs-sys = "=0.9.0"
-    simdjson-sys = "=0.4.0-alpha.2"
-    [workspace]
+audiopus_sys = "=0.2.2"
+bzip2-sys = "=0.1.13"
+libdeflate-sys = "=1.27.1"
+libwebp-sys = "=0.13.3"
+meshopt = "=0.5.0"
+rquickjs-sys = "=0.9.0"
+simdjson-sys = "=0.4.0-alpha.2"
 "#;
 
 impl Program {
@@ -56,11 +58,11 @@ impl Program {
     pub const SET_ASIDE: &[Self] = &[Self::Bzip2, Self::Webp, Self::Opus, Self::Simdjson];
 
     /// A folder for its crate, and the manifest that brings it.
-    pub fn crates(self) -> (&'static str, &'static str) {
+    pub fn crates(self) -> (&'static str, String) {
         if Self::TESTED.contains(&self) {
-            ("crates", crate::packages::SOURCE_CRATES)
+            ("crates", manifest_for(TESTED_CRATES))
         } else {
-            ("benchmark-crates", BENCHMARK_CRATES)
+            ("benchmark-crates", manifest_for(BENCHMARK_CRATES))
         }
     }
 
