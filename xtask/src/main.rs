@@ -13,6 +13,7 @@ mod real;
 mod recipes;
 mod runner;
 mod runtime;
+mod rust_programs;
 mod sdk;
 mod self_link;
 

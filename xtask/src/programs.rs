@@ -10,6 +10,7 @@ use thinweld_tests::toolchain::{Architecture, Linker};
 use crate::compile::compile_all;
 use crate::packages::crate_sources;
 pub use crate::recipes::Program;
+use crate::rust_programs;
 use crate::sdk::headers_fingerprint;
 
 #[derive(Clone, Copy)]
@@ -58,8 +59,6 @@ impl Program {
     /// Compiles what is stale. Both forms list their objects in the same order.
     pub fn objects(self, architecture: Architecture, form: Form) -> Result<Vec<PathBuf>> {
         let recipe = self.recipe();
-        let (crates, manifest) = self.crates();
-        let root = crate_sources(crates, &manifest)?.join(recipe.root);
         let (form_name, form_flag) = match form {
             Form::Bitcode => ("bitcode", "-flto=thin"),
             Form::OldBitcode => ("bitcode-19", "-flto=thin"),
@@ -68,6 +67,11 @@ impl Program {
             Form::Native => ("native", "-fno-lto"),
         };
         let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
+        if !recipe.rust_dependencies.is_empty() {
+            return Ok(vec![rust_programs::archive(&recipe, architecture, form, &folder)?]);
+        }
+        let (crates, manifest) = self.crates();
+        let root = crate_sources(crates, &manifest)?.join(recipe.root);
         let clang = |extra_flags: &[&str]| {
             let mut command =
                 if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };

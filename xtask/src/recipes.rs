@@ -14,10 +14,13 @@ pub enum Program {
     Deflate,
     Meshopt,
     Arc,
+    Stb,
+    Regex,
     Bzip2,
     Webp,
     Opus,
     Simdjson,
+    Markdown,
 }
 
 #[derive(Default)]
@@ -31,6 +34,8 @@ pub struct Recipe {
     pub left_out: &'static [&'static str],
     pub includes: &'static [&'static str],
     pub flags: &'static [&'static str],
+    /// Lines of a manifest. A Rust program has only these and its driver.
+    pub rust_dependencies: &'static str,
 }
 
 const TESTED_CRATES: &str = r#"
@@ -49,13 +54,25 @@ libwebp-sys = "=0.13.3"
 meshopt = "=0.5.0"
 rquickjs-sys = "=0.9.0"
 simdjson-sys = "=0.4.0-alpha.2"
+stb-sys = "=0.6.0"
+"#;
+
+const REGEX_CRATES: &str = r#"
+regex = "=1.12.3"
+regex-automata = "=0.4.14"
+regex-syntax = "=0.8.10"
+serde_json = "=1.0.150"
+"#;
+
+const MARKDOWN_CRATES: &str = r#"
+pulldown-cmark = { version = "=0.13.6", default-features = false, features = ["html"] }
 "#;
 
 impl Program {
     /// Those that every test run links.
     pub const TESTED: &[Self] = &[Self::Lua, Self::Sqlite, Self::Zstd, Self::Luau];
     /// Nobody tunes the compiler on these, so their figures say how it does on other code.
-    pub const SET_ASIDE: &[Self] = &[Self::Bzip2, Self::Webp, Self::Opus, Self::Simdjson];
+    pub const SET_ASIDE: &[Self] = &[Self::Bzip2, Self::Webp, Self::Opus, Self::Simdjson, Self::Markdown];
 
     /// A folder for its crate, and the manifest that brings it.
     pub fn crates(self) -> (&'static str, String) {
@@ -116,7 +133,7 @@ impl Program {
                 sources: &["cutils.c", "libbf.c", "libregexp.c", "libunicode.c", "quickjs.c"],
                 includes: &["."],
                 flags: &["-D_GNU_SOURCE", "-Wno-unused"],
-                left_out: &[],
+                ..Recipe::default()
             },
             Self::Deflate => Recipe {
                 name: "deflate",
@@ -129,7 +146,7 @@ impl Program {
                     "-DLIBDEFLATE_ASSEMBLER_DOES_NOT_SUPPORT_VPCLMULQDQ",
                     "-DLIBDEFLATE_ASSEMBLER_DOES_NOT_SUPPORT_AVX_VNNI",
                 ],
-                left_out: &[],
+                ..Recipe::default()
             },
             Self::Meshopt => Recipe {
                 name: "meshopt",
@@ -138,9 +155,30 @@ impl Program {
                 sources: &["."],
                 includes: &["."],
                 flags: &[],
-                left_out: &[],
+                ..Recipe::default()
             },
             Self::Arc => Recipe { name: "arc", driver: "arc_driver.m", flags: &["-fobjc-arc"], ..Recipe::default() },
+            Self::Stb => Recipe {
+                name: "stb",
+                driver: "stb_driver.c",
+                root: "stb-sys",
+                sources: &["src"],
+                includes: &["vendor/stb"],
+                left_out: &["stb_easy_font.c", "stb_rect_pack.c", "stb_truetype.c"],
+                ..Recipe::default()
+            },
+            Self::Regex => Recipe {
+                name: "regex",
+                driver: "regex_driver.rs",
+                rust_dependencies: REGEX_CRATES,
+                ..Recipe::default()
+            },
+            Self::Markdown => Recipe {
+                name: "markdown",
+                driver: "markdown_driver.rs",
+                rust_dependencies: MARKDOWN_CRATES,
+                ..Recipe::default()
+            },
             Self::Bzip2 => Recipe {
                 name: "bzip2",
                 driver: "bzip2_driver.c",
@@ -156,7 +194,7 @@ impl Program {
                 ],
                 includes: &["."],
                 flags: &[],
-                left_out: &[],
+                ..Recipe::default()
             },
             Self::Webp => Recipe {
                 name: "webp",
@@ -165,7 +203,7 @@ impl Program {
                 sources: &["sharpyuv", "src/dec", "src/dsp", "src/enc", "src/utils"],
                 includes: &["."],
                 flags: &[],
-                left_out: &[],
+                ..Recipe::default()
             },
             Self::Opus => Recipe {
                 name: "opus",
@@ -175,6 +213,7 @@ impl Program {
                 includes: &["include", "celt", "silk", "silk/float"],
                 flags: &["-DOPUS_BUILD", "-DVAR_ARRAYS", "-DHAVE_LRINTF"],
                 left_out: &["opus_compare.c", "opus_custom_demo.c", "opus_demo.c", "repacketizer_demo.c"],
+                ..Recipe::default()
             },
             Self::Simdjson => Recipe {
                 name: "simdjson",
@@ -183,7 +222,7 @@ impl Program {
                 sources: &["simdjson.cpp"],
                 includes: &["."],
                 flags: &["-std=c++17", "-DSIMDJSON_IMPLEMENTATION_ICELAKE=0", "-Wno-deprecated-literal-operator"],
-                left_out: &[],
+                ..Recipe::default()
             },
         }
     }
