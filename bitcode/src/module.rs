@@ -63,7 +63,7 @@ pub struct Module<'data> {
     pub assembly: String,
     /// Before LLVM 18, x86-64 aligned `i128` to eight bytes.
     has_narrow_alignment: bool,
-    pub(crate) source_name: Vec<u8>,
+    pub source_name: Vec<u8>,
     /// Only for a stand-in.
     pub(crate) summarised_attributes: SecondaryMap<GlobalId, Attributes>,
     pub(crate) strings: &'data [u8],

@@ -1,5 +1,6 @@
 //! What a code generator is told, and what it gives back.
 
+use serde::{Deserialize, Serialize};
 use thinweld_ir::{Place, SymbolId};
 
 /// All that a code generator may ask about the world outside its function.
@@ -10,7 +11,7 @@ pub trait Environment {
     fn alignment_log2(&self, symbol: SymbolId) -> u8;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Addressing {
     /// Defined in this image for good.
     Direct,
@@ -28,7 +29,7 @@ pub struct Settings {
     pub verify: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RelocationTarget {
     Place(Place),
     /// An index into [`CompiledFunction::constants`].
@@ -38,7 +39,7 @@ pub enum RelocationTarget {
 }
 
 /// An external Mach-O relocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u32,
     /// The target's `r_type`.
@@ -50,7 +51,7 @@ pub struct Relocation {
     pub addend: i32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fragment {
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
@@ -58,7 +59,7 @@ pub struct Fragment {
     pub names: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CompiledFunction {
     /// Never empty. Jump tables follow the instructions.
     pub code: Fragment,

@@ -8,19 +8,20 @@ use crate::{Function, Instruction, Opcode, Value};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 
 /// Something that a front end described, such as a type or a scope. Only who read it knows what the numbers mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub module: u32,
     pub table: u32,
     pub index: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     /// It says which file is meant.
     pub scope: Node,
@@ -29,7 +30,7 @@ pub struct Position {
     pub column: u32,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ScopeId(u32);
 entity_impl!(ScopeId, "scope");
 
@@ -46,7 +47,7 @@ pub struct Scope {
 }
 
 /// A variable, or a part of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variable {
     pub node: Node,
     /// The first bit and the number of bits.
@@ -72,7 +73,7 @@ pub struct StateId(u32);
 entity_impl!(StateId, "state");
 
 /// The variables of one scope at some moment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct State {
     pub scope: ScopeId,
     /// Of the scope's parent. It has a lower number.
@@ -102,9 +103,9 @@ pub struct DebugInfo {
     pub origins: PrimaryMap<Origin, (Position, StateId)>,
     pub origin_of: SecondaryMap<Value, PackedOption<Origin>>,
     /// Constants and pure instructions that only meanings need. In the function they would change its numbering.
-    shadows: Vec<Instruction>,
+    pub(crate) shadows: Vec<Instruction>,
     /// Slots that meanings can no longer rely on, each with what takes its place.
-    redirects: HashMap<Value, Value>,
+    pub(crate) redirects: HashMap<Value, Value>,
 }
 
 const FIRST_SHADOW: u32 = 1 << 31;

@@ -22,7 +22,7 @@ impl Block {
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Edge {
     pub target: Block,
     /// Relative to the block's other edges; zero on all of them when nothing is known.
@@ -35,7 +35,7 @@ impl Edge {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct BlockData {
     /// Phis first and one terminator last. Empty once the block is deleted.
     pub instructions: Vec<Value>,
@@ -44,7 +44,7 @@ pub struct BlockData {
     pub label: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SlotData {
     pub size: u64,
     pub alignment_log2: u8,
@@ -52,7 +52,7 @@ pub struct SlotData {
 }
 
 /// What the stack protector needs to know about a slot's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ArrayKind {
     None,
     /// Holds an array, which only the strong protector guards.
@@ -74,7 +74,7 @@ pub enum Clause {
     Filter(Vec<SymbolId>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct InlineAssembly {
     pub template: String,
     pub constraints: String,
@@ -119,11 +119,11 @@ pub struct Function {
     /// An access's payload is an index into this plus one, or zero.
     pub alias_tags: Vec<AliasTag>,
     pub debug: Option<Box<crate::debug::DebugInfo>>,
-    lists: Vec<Value>,
-    phi_blocks: Vec<Block>,
-    wide_constants: Vec<Arc<[u8]>>,
-    wide_indices: HashMap<Arc<[u8]>, u32>,
-    floating: HashMap<Instruction, Value>,
+    pub(crate) lists: Vec<Value>,
+    pub(crate) phi_blocks: Vec<Block>,
+    pub(crate) wide_constants: Vec<Arc<[u8]>>,
+    pub(crate) wide_indices: HashMap<Arc<[u8]>, u32>,
+    pub(crate) floating: HashMap<Instruction, Value>,
 }
 
 impl Index<Value> for Function {

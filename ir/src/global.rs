@@ -1,15 +1,16 @@
 //! Global names, and the contents of global variables.
 
 use cranelift_entity::entity_impl;
+use serde::{Deserialize, Serialize};
 
 /// A global of the link. The numbers depend on which modules take part, so no output may depend on their order.
 /// The lowest ones are fixed: see [`runtime`](crate::runtime).
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SymbolId(pub(crate) u32);
 entity_impl!(SymbolId, "symbol");
 
 /// Something that has an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place {
     Symbol(SymbolId),
     /// The block with this `BlockData::label`, or the function's start if none has it.

@@ -11,6 +11,7 @@
 
 pub mod analysis;
 mod attributes;
+mod content_hash;
 pub mod debug;
 mod function;
 mod global;
@@ -23,6 +24,7 @@ mod types;
 mod verify;
 
 pub use attributes::*;
+pub use content_hash::Renaming;
 pub use function::*;
 pub use global::*;
 pub use instruction::*;

@@ -26,6 +26,7 @@ pub(crate) use named_enum;
 
 named_enum! {
     /// Arithmetic works lane by lane on vectors. A *payload* is a number kept in an unused operand slot.
+    #[derive(serde::Serialize, serde::Deserialize)]
     Opcode {
         // Values that sit in no block.
         /// Payload 0: the index.

@@ -92,9 +92,11 @@ fn where_asked(path: &Path, is_single: bool, suffix: &str, objects: &[&Object]) 
     let create = || {
         // clang makes a temporary file of this name when it expects a single object, as may an earlier link.
         if path.is_file() {
+            let contents = fs::read(path)?;
+            ensure!(contents.is_empty() || contents.ends_with(thinweld_lto::OBJECT_ENDING), "another file is there");
             fs::remove_file(path)?;
         }
-        fs::create_dir_all(path)
+        Ok(fs::create_dir_all(path)?)
     };
     create().with_context(|| format!("-object_path_lto: cannot make the folder {}", path.display()))?;
     write(path, suffix, objects, |_| true)

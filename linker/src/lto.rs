@@ -46,9 +46,10 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     let modules = distributed::Modules { resolver, files: &files, inputs: &inputs, options: &options };
     distributed::write_indexes(&modules)?;
     let output = match distributed.runs_jobs() {
-        _ if distributed.index_only || inputs.is_empty() => return Ok(Statistics::default()),
+        _ if distributed.index_only => return Ok(Statistics::default()),
+        _ if inputs.is_empty() => lto::Output::default(),
         true => distributed::compile_elsewhere(&modules)?,
-        false => (tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options)))
+        false => (tracing::info_span!("LTO").in_scope(|| lto::compile(&inputs, &options, &config.options.lto_cache)))
             .map_err(|error| fallback::substitute(config, &inputs, error))?,
     };
     let is_single = matches!(&inputs[..], [only] if !only.file.is_thin());
@@ -124,8 +125,8 @@ fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<
 }
 
 #[tracing::instrument(name = "resolve again", skip_all)]
-fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<Vec<u8>>) -> Result<()> {
-    let parse = |(&file, object): (&FileId, Vec<u8>)| {
+fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<lto::Bytes>) -> Result<()> {
+    let parse = |(&file, object): (&FileId, lto::Bytes)| {
         let name = format!("the object compiled from {}", resolver.files[file].name);
         input::parse_object(resolver.config, &name, resolver.storage.keep(object))?.context(name + " is not Mach-O")
     };

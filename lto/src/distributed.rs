@@ -69,9 +69,7 @@ pub fn compile_together(inputs: &[Input], options: &Options) -> Result<Vec<u8>> 
     let (target, program) = (Target::of(options.architecture), thin_link::link(inputs, options)?);
     let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
     let parts = schedule::largest_first(units, |unit| {
-        Ok(backend::compile_part(&program, unit, target, options)
-            .with_context(|| program.units[unit].name.to_owned())?
-            .0)
+        backend::compile_part(&program, unit, target, options).with_context(|| program.units[unit].name.to_owned())
     })?;
     emit::build(parts, target, options)
 }
@@ -132,7 +130,8 @@ pub fn compile_with_index<'data>(
     let inputs: Vec<Input> = files.iter().map(|file| Input { file, resolutions: Vec::new() }).collect();
     let compile = || {
         let program = thin_link::restore(&inputs, &positions, &index, decisions, &options)?;
-        Ok(backend::compile(&program, UnitId::FIRST, target, &options).with_context(|| module_path.to_owned())?.0)
+        let part = backend::compile_part(&program, UnitId::FIRST, target, &options);
+        part.and_then(|part| emit::build(vec![part], target, &options)).with_context(|| module_path.to_owned())
     };
     compile().map_err(|error: anyhow::Error| match options.may_fall_back && !error.is::<ChecksTypes>() {
         true => Refused(vec![(0, format!("{error:#}"))]).into(),

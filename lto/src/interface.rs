@@ -65,16 +65,29 @@ pub struct Options {
 #[derive(Debug, Default)]
 pub struct Output {
     /// One Mach-O object per input, in the same order.
-    pub objects: Vec<Vec<u8>>,
+    pub objects: Vec<crate::Bytes>,
 
     pub statistics: Statistics,
 }
 
+/// The work of one link. What came from the cache was no work.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
+    pub cached_modules: u64,
+    pub optimised_functions: u64,
     pub compiled_functions: u64,
     pub imported_functions: u64,
     pub inlined_calls: u64,
+}
+
+impl std::ops::AddAssign for Statistics {
+    fn add_assign(&mut self, other: Self) {
+        self.cached_modules += other.cached_modules;
+        self.optimised_functions += other.optimised_functions;
+        self.compiled_functions += other.compiled_functions;
+        self.imported_functions += other.imported_functions;
+        self.inlined_calls += other.inlined_calls;
+    }
 }
 
 /// The error for inputs that could not be compiled: their positions, each with a reason that names the file.

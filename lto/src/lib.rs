@@ -1,6 +1,8 @@
 //! The ThinLTO engine of thinweld: bitcode and symbol resolutions in, Mach-O objects out.
 
 mod backend;
+mod bytes;
+mod cache;
 mod distributed;
 mod emit;
 mod interface;
@@ -10,6 +12,8 @@ mod text;
 mod thin_link;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use bytes::Bytes;
+pub use cache::{CacheOptions, CachePolicy};
 pub use distributed::{Shard, compile_together, compile_with_index, make_indexes};
 pub use interface::*;
 use std::borrow::Cow;
@@ -19,6 +23,9 @@ use thinweld_codegen::assembly;
 
 /// Functions that code generation may call although no symbol table mentions them.
 pub const RUNTIME_SYMBOLS: &[&str] = thinweld_ir::runtime::INTRODUCED;
+
+/// The last string in every object that this compiler writes.
+pub const OBJECT_ENDING: &[u8; 16] = b"thinweld LTO\0\0\0\0";
 
 /// A bitcode file of which no types, constants or bodies have been read.
 pub struct BitcodeFile<'data> {
@@ -116,28 +123,31 @@ pub struct Input<'link, 'data> {
 }
 
 /// Compiles all bitcode of a link.
-pub fn compile(inputs: &[Input], options: &Options) -> Result<Output> {
+pub fn compile(inputs: &[Input], options: &Options, caching: &CacheOptions) -> Result<Output> {
     let digits = options.bisect.as_deref().unwrap_or_default();
     ensure!(digits.bytes().all(|digit| matches!(digit, b'0' | b'1')), "--lto-bisect takes binary digits");
     match options.jobs {
-        Some(jobs) => rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?.install(|| run(inputs, options)),
-        None => run(inputs, options),
+        Some(jobs) => {
+            rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?.install(|| run(inputs, options, caching))
+        }
+        None => run(inputs, options, caching),
     }
 }
 
-fn run(inputs: &[Input], options: &Options) -> Result<Output> {
+fn run(inputs: &[Input], options: &Options, caching: &CacheOptions) -> Result<Output> {
     let target = emit::Target::of(options.architecture);
     let program = thin_link::link(inputs, options)?;
+    let cache = caching.folder.clone().map(|folder| cache::Cache::open(&program, options, folder));
     let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
     let mut output = Output::default();
     for (object, statistics) in schedule::each_module(units, |unit| {
-        backend::compile(&program, unit, target, options).with_context(|| program.units[unit].name.to_owned())
+        backend::compile(&program, unit, target, options, cache.as_ref())
+            .with_context(|| program.units[unit].name.to_owned())
     })? {
         output.objects.push(object);
-        output.statistics.compiled_functions += statistics.compiled_functions;
-        output.statistics.imported_functions += statistics.imported_functions;
-        output.statistics.inlined_calls += statistics.inlined_calls;
+        output.statistics += statistics;
     }
+    cache.iter().for_each(|cache| cache.prune(&caching.policy));
     Ok(output)
 }
 

@@ -2,7 +2,7 @@
 
 use thinweld_ir::{Clause, Data, Function, Opcode, Place, SymbolId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Use {
     Call,
     Load,

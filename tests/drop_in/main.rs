@@ -2,6 +2,7 @@
 
 mod apple_tools;
 mod build_tools;
+mod cache;
 mod debugging;
 mod files;
 mod platforms;

@@ -4,6 +4,7 @@ mod bench;
 mod compile;
 mod demo;
 mod distributed;
+mod edits;
 mod fuzz;
 mod index_bench;
 mod intrinsics;
@@ -11,6 +12,7 @@ mod packages;
 mod programs;
 mod real;
 mod recipes;
+mod relink_bench;
 mod runner;
 mod runtime;
 mod rust_programs;
@@ -70,6 +72,10 @@ enum Task {
     Distributed(distributed::Options),
     /// Compare the time to write the indexes of a generated program with lld's
     IndexBench(index_bench::Options),
+    /// Compare links with a warm LTO cache with lld's
+    RelinkBench(relink_bench::Options),
+    /// Edit random programs, and compare links with the LTO cache and without
+    Edits(edits::Options),
     /// Compare random programs with native builds
     Fuzz(fuzz::Options),
     /// Call the intrinsics of clang's headers, and compare with lld
@@ -123,6 +129,7 @@ fn test(architectures: &[Architecture], linker: &Linker) -> Result<()> {
         demo::run(architecture, linker)?;
         real::run(architecture, linker, &real::Options::default())?;
         distributed::run(architecture, linker, &distributed::Options::default())?;
+        edits::run(architecture, linker, &edits::Options::quick(architecture))?;
         intrinsics::run(architecture, linker, &intrinsics::Options::quick())?;
         for share in fuzz::Options::quick() {
             fuzz::run(Some(architecture), linker, &share)?;
@@ -161,6 +168,8 @@ fn run(options: &Options) -> Result<()> {
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
+        Task::RelinkBench(bench) => relink_bench::run(architecture, &release_linker()?, bench),
+        Task::Edits(edits) => edits::run(architecture, &development_linker()?, edits),
         Task::Fuzz(seeds) => {
             if options.arch.is_none() {
                 Architecture::ALL.iter().copied().try_for_each(set_up)?;

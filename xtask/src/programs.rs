@@ -1,6 +1,7 @@
 //! The real programs that tests and benchmarks link.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::Result;
 use thinweld_tests::cache::{Fingerprint, cache, files_in, make, repository};
@@ -56,23 +57,16 @@ impl Program {
         Ok(image)
     }
 
-    /// Compiles what is stale. Both forms list their objects in the same order.
-    pub fn objects(self, architecture: Architecture, form: Form) -> Result<Vec<PathBuf>> {
-        let recipe = self.recipe();
-        let (form_name, form_flag) = match form {
-            Form::Bitcode => ("bitcode", "-flto=thin"),
-            Form::OldBitcode => ("bitcode-19", "-flto=thin"),
-            Form::Debug => ("debug", "-flto=thin"),
-            Form::Small => ("small", "-flto=thin"),
-            Form::Native => ("native", "-fno-lto"),
-        };
-        let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
-        if !recipe.rust_dependencies.is_empty() {
-            return Ok(vec![rust_programs::archive(&recipe, architecture, form, &folder)?]);
-        }
+    fn root(self) -> Result<PathBuf> {
         let (crates, manifest) = self.crates();
-        let root = crate_sources(crates, &manifest)?.join(recipe.root);
-        let clang = |extra_flags: &[&str]| {
+        Ok(crate_sources(crates, &manifest)?.join(self.recipe().root))
+    }
+
+    /// Makes the command that compiles one of its sources, with some more flags.
+    pub fn compiler(self, architecture: Architecture, form: Form) -> Result<impl Fn(&[&str]) -> Command + Sync> {
+        let (recipe, root) = (self.recipe(), self.root()?);
+        let form_flag = if let Form::Native = form { "-fno-lto" } else { "-flto=thin" };
+        Ok(move |extra_flags: &[&str]| {
             let mut command =
                 if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };
             command.args(["-O2", "-DNDEBUG", form_flag]).args(recipe.flags).args(extra_flags);
@@ -80,7 +74,24 @@ impl Program {
             command.args(matches!(form, Form::Small).then_some("-Oz"));
             command.args(recipe.includes.iter().map(|include| format!("-I{}", root.join(include).display())));
             command
+        })
+    }
+
+    /// Compiles what is stale. Both forms list their objects in the same order.
+    pub fn objects(self, architecture: Architecture, form: Form) -> Result<Vec<PathBuf>> {
+        let recipe = self.recipe();
+        let form_name = match form {
+            Form::Bitcode => "bitcode",
+            Form::OldBitcode => "bitcode-19",
+            Form::Debug => "debug",
+            Form::Small => "small",
+            Form::Native => "native",
         };
+        let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
+        if !recipe.rust_dependencies.is_empty() {
+            return Ok(vec![rust_programs::archive(&recipe, architecture, form, &folder)?]);
+        }
+        let (root, manifest, clang) = (self.root()?, self.crates().1, self.compiler(architecture, form)?);
 
         let mut sources = Vec::new();
         for path in recipe.sources.iter().map(|source| root.join(source)) {

@@ -1,6 +1,7 @@
 //! What a debugger needs to know about one function's code, in offsets from its start.
 
 use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use thinweld_ir::debug::{DebugInfo, Node, Position, ScopeId, Variable};
 use thinweld_ir::{Opcode, SymbolId};
 
 /// One step of computing a value on a stack of 64-bit numbers. Registers have DWARF's numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Term {
     Register(u16),
     /// Holds what no such number could, so it can only be named.
@@ -30,7 +31,7 @@ pub enum Term {
 pub type Terms = SmallVec<[Term; 2]>;
 
 /// Where a variable is during some code. The fields are those of its `Meaning`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Span {
     pub code: Range<u32>,
     pub terms: Terms,
@@ -38,7 +39,7 @@ pub struct Span {
     pub is_address: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScopeCode {
     pub node: Node,
     pub parent: Option<ScopeId>,
@@ -49,7 +50,7 @@ pub struct ScopeCode {
 }
 
 /// What a debugger needs to find the values that a callee's registers had on entry.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallDescription {
     pub code: Range<u32>,
     pub is_tail: bool,
@@ -58,7 +59,7 @@ pub struct CallDescription {
     pub arguments: Vec<(u16, Terms)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CodeDescription {
     pub frame_pointer: u16,
     /// Where each position starts, in order.

@@ -99,11 +99,7 @@ impl Backend {
     pub fn run(&self) -> Result<()> {
         rayon::ThreadPoolBuilder::new().stack_size(8 << 20).use_current_thread().build_global()?;
         let storage = Storage::default();
-        // Bazel gives /dev/null as an empty index, and that cannot be mapped.
-        let read = |path: &str| match std::fs::metadata(path) {
-            Ok(metadata) if metadata.len() == 0 => Ok(&[][..]),
-            _ => storage.map(Path::new(path)),
-        };
+        let read = |path: &str| storage.map(Path::new(path));
         let object = thinweld_lto::compile_with_index(&self.module, self.index.as_deref(), self.level, read).or_else(
             |error| {
                 let reason = error.downcast::<Refused>()?.to_string();

@@ -106,10 +106,10 @@ fn describe(modules: &Modules, folder: &str) -> Result<Description> {
     Ok(Description { common, jobs })
 }
 
-fn collect(modules: &Modules, input: &lto::Input, path: &str) -> Result<Vec<u8>> {
+fn collect(modules: &Modules, input: &lto::Input, path: &str) -> Result<lto::Bytes> {
     let data = std::fs::read(Path::new(path)).context("no object came back")?;
     check(modules, input, &data)?;
-    Ok(data)
+    Ok(data.into())
 }
 
 /// Success proves nothing: clang leaves an empty file when it cannot read an index, and exits with 0.

@@ -6,13 +6,12 @@ pub mod search;
 use crate::options::{Config, Mode};
 use anyhow::{Context, Result, bail, ensure};
 use elsa::sync::FrozenVec;
-use memmap2::Mmap;
 use rayon::prelude::*;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use thinweld_lto::BitcodeFile;
+use thinweld_lto::{BitcodeFile, Bytes};
 use thinweld_macho::Name;
 use thinweld_macho::container::{self, FileKind};
 use thinweld_macho::library::{Library, parse_text_stub};
@@ -21,21 +20,16 @@ use thinweld_macho::object_file::{Object, SymbolKind};
 /// Owns the bytes that everything else borrows for the length of the link.
 #[derive(Default)]
 pub struct Storage {
-    maps: FrozenVec<Box<(PathBuf, Mmap)>>,
+    maps: FrozenVec<Box<(PathBuf, Bytes)>>,
     /// Where searches looked in vain, if anyone asked.
     missing: Mutex<Vec<PathBuf>>,
-    buffers: FrozenVec<Vec<u8>>,
+    buffers: FrozenVec<Box<Bytes>>,
 }
 
 impl Storage {
     pub fn map(&self, path: &Path) -> Result<&[u8]> {
-        let map = || {
-            let file = std::fs::File::open(path)?;
-            ensure!(!file.metadata()?.is_dir(), "it is a folder");
-            // SAFETY: like every linker, we rely on the build not to rewrite an input while it is being linked.
-            Ok(unsafe { Mmap::map(&file) }?)
-        };
-        let map = map().with_context(|| format!("cannot read {}", path.display()))?;
+        let map = std::fs::File::open(path).and_then(|file| Bytes::of_file(&file));
+        let map = map.with_context(|| format!("cannot read {}", path.display()))?;
         Ok(&self.maps.push_get(Box::new((path.to_owned(), map))).1)
     }
 
@@ -48,8 +42,8 @@ impl Storage {
         self.missing.lock().expect("no thread has panicked").clone()
     }
 
-    pub fn keep(&self, buffer: Vec<u8>) -> &[u8] {
-        self.buffers.push_get(buffer)
+    pub fn keep(&self, buffer: impl Into<Bytes>) -> &[u8] {
+        self.buffers.push_get(Box::new(buffer.into()))
     }
 }
 

@@ -13,8 +13,6 @@ pub(super) const ACCEPTED: &[Spec] = &[
     accepted("-mcpu NAME", "Each function of the bitcode names its own processor"),
     accepted("--lto-CGO<LEVEL>, --disable_verify, --cs-profile-path=<PATH>, --pgo-warn-mismatch, --no-pgo-warn-mismatch",
         "Tune LLVM"),
-    accepted("-cache_path_lto PATH, -prune_interval_lto SECONDS, -prune_after_lto SECONDS, \
-        -max_relative_cache_size_lto PERCENT, --thinlto-cache-policy=<POLICY>", "Nothing is cached"),
     accepted("-reproducible", "Output always depends on the inputs alone; times in the debug map are zero"),
     accepted("-objc_abi_version VERSION", "There is one Objective-C ABI"),
     accepted("-ld_classic, -ld_new, -ld_prime, -ld64, -classic_linker, -new_linker, -flavor NAME", "Choose among other linkers"),

@@ -175,6 +175,7 @@ pub(crate) struct Options {
     pub lto_library: Option<PathBuf>,
     pub lto_bisect: Option<String>,
     pub lto_object_path: Option<PathBuf>,
+    pub lto_cache: thinweld_lto::CacheOptions,
     pub distributed: crate::distributed::options::Distributed,
 
     pub no_debug_map: bool,

@@ -304,6 +304,16 @@ const GROUPS: &[(&str, &[Spec])] = &[
             for its remarks, statistics or code generation data are refused", llvm_option),
         option("-object_path_lto OUTPUT", "Keep the objects compiled from bitcode in this folder, or one module of full LTO in this file",
             |o, v| set(&mut o.lto_object_path, Some(v[0].clone().into()))),
+        option("-cache_path_lto OUTPUT", "Keep compiled code in this folder, and compile only the functions that have changed",
+            |o, v| set(&mut o.lto_cache.folder, (!v[0].is_empty()).then(|| v[0].clone().into()))),
+        option("-prune_interval_lto SECONDS", "Prune the cache at most this often (default 1200); 0 prunes at every link, and -1 never",
+            |o, v| set(&mut o.lto_cache.policy.interval, (v[0] != "-1").then(|| seconds(&v[0])).transpose()?)),
+        option("-prune_after_lto SECONDS", "Prune entries that have gone unused this long (default a week); 0 sets no limit",
+            |o, v| set(&mut o.lto_cache.policy.expiry, seconds(&v[0])?)),
+        option("-max_relative_cache_size_lto PERCENT", "Prune the cache to this share of the space that it could take (default 75)",
+            |o, v| o.lto_cache.policy.amend(&format!("cache_size={}%", v[0]))),
+        option("--thinlto-cache-policy=<POLICY>", "Set prune_interval, prune_after, cache_size, cache_size_bytes and \
+            cache_size_files, as in prune_after=24h:cache_size_bytes=40g", |o, v| o.lto_cache.policy.amend(&v[0])),
         option("--lto-backend=<NAME>", "Choose what compiles bitcode: native (thinweld's own compiler), clang, or auto, the \
             default, which gives clang only the modules that native cannot compile", lto_backend),
         option("--lto-clang=<PATH>", "The clang for --lto-backend=auto", |o, v| set(&mut o.lto_clang, Some(v[0].clone().into()))),

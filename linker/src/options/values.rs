@@ -127,6 +127,13 @@ pub fn short_name(name: &str) -> Result<String> {
     Ok(name.to_owned())
 }
 
+pub fn seconds(text: &str) -> Result<std::time::Duration> {
+    text.parse()
+        .ok()
+        .map(std::time::Duration::from_secs)
+        .with_context(|| format!("'{text}' is not a number of seconds"))
+}
+
 pub fn jobs(text: &str) -> Result<Option<usize>> {
     let count: NonZeroUsize = match text {
         "all" => std::thread::available_parallelism()?,

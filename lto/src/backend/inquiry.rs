@@ -3,7 +3,8 @@
 //! The kept answers are everything outside the function that its code depends on. A question that is asked again gets
 //! the answer that it got before.
 
-use super::{Backend, Kind, Optimised};
+use super::{Backend, Kind};
+use crate::cache::{Cache, Shape};
 use crate::thin_link::Location;
 use hashbrown::{HashMap, HashSet};
 use std::cell::RefCell;
@@ -16,31 +17,59 @@ use thinweld_passes::{Surroundings, SymbolFacts};
 /// The largest function of the module itself that is decoded a second time because its optimised form may not be ready.
 const REREAD_LIMIT: u32 = 100;
 
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub enum Question {
+    Facts,
+    Body,
+    Constant,
+    Addressing,
+}
+
 #[derive(Clone, Copy)]
-enum Source<'a> {
-    Optimised(&'a Optimised),
+enum Source {
+    /// One of the module's definitions.
+    Optimised(u32),
     AsRead(Location),
 }
 
 #[derive(Default)]
-struct Answers<'a> {
-    facts: HashMap<SymbolId, (SymbolFacts, Option<Source<'a>>)>,
-    bodies: HashMap<SymbolId, Option<Arc<Function>>>,
-    constants: HashMap<SymbolId, Option<Arc<Data>>>,
+struct Answers {
+    facts: HashMap<SymbolId, (SymbolFacts, Option<Source>)>,
+    bodies: HashMap<SymbolId, Option<Source>>,
+    constants: HashMap<SymbolId, Option<Location>>,
     addressing: HashMap<SymbolId, Addressing>,
 }
 
 pub struct Inquiry<'a> {
     backend: &'a Backend<'a>,
     asker: u32,
-    answers: RefCell<Answers<'a>>,
+    /// Inlining is over once a function has gone on to code generation.
+    may_inline: bool,
+    answers: RefCell<Answers>,
+    /// Each once, in the order of asking. The cache repeats them, so no answer about a symbol may bypass this.
+    questions: RefCell<Vec<(Question, SymbolId)>>,
     /// What the bodies given out so far had waited for.
     inherited: RefCell<HashSet<u32>>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub(super) fn new(backend: &'a Backend<'a>, asker: u32) -> Self {
-        Inquiry { backend, asker, answers: RefCell::default(), inherited: RefCell::default() }
+    pub(super) fn for_optimising(backend: &'a Backend<'a>, asker: u32) -> Self {
+        let (answers, questions, inherited) = Default::default();
+        Inquiry { backend, asker, may_inline: true, answers, questions, inherited }
+    }
+
+    pub(super) fn for_generating(backend: &'a Backend<'a>, asker: u32) -> Self {
+        Inquiry { may_inline: false, ..Inquiry::for_optimising(backend, asker) }
+    }
+
+    pub fn questions(&self) -> Vec<(Question, SymbolId)> {
+        self.questions.take()
+    }
+
+    fn note(&self, question: Question, symbol: SymbolId) {
+        if self.backend.memory.is_some() {
+            self.questions.borrow_mut().push((question, symbol));
+        }
     }
 
     /// Whether a definition is certain to have been optimised by now. That it happens to be must not count.
@@ -48,31 +77,36 @@ impl<'a> Inquiry<'a> {
         self.backend.graph.waits_for(self.asker, index) || self.inherited.borrow().contains(&index)
     }
 
-    /// The functions of other modules whose bodies were given out, in no order.
-    pub fn imported(&self) -> Vec<SymbolId> {
-        let contents = self.backend.contents;
-        let is_foreign =
-            |symbol: &SymbolId| contents.unit.imports.get(symbol).is_some_and(|from| from.unit != contents.id);
-        self.answers.borrow().bodies.keys().copied().filter(is_foreign).collect()
+    /// The definitions of other modules that were given out, in no order.
+    pub fn imported(&self) -> Vec<Location> {
+        let answers = self.answers.borrow();
+        let as_read = |source: &Source| if let Source::AsRead(location) = *source { Some(location) } else { None };
+        let opened = answers.bodies.values().flatten().filter_map(as_read);
+        let opened = opened.chain(answers.constants.values().flatten().copied());
+        opened.filter(|location| location.unit != self.backend.contents.id).collect()
+    }
+
+    /// The module's definitions whose optimised bodies were given out, in no order.
+    pub fn consulted(&self) -> Vec<u32> {
+        let optimised = |source: &Source| if let Source::Optimised(index) = *source { Some(index) } else { None };
+        self.answers.borrow().bodies.values().flatten().filter_map(optimised).collect()
     }
 
     /// Where a body would come from, and its size.
-    fn source(&self, symbol: SymbolId) -> Option<(Source<'a>, u32)> {
-        let Backend { contents, graph, optimised, .. } = self.backend;
+    fn source(&self, symbol: SymbolId) -> Option<(Source, u32)> {
+        let Backend { contents, graph, .. } = self.backend;
         let as_read = |location: Location| {
             let summary = contents.program.units[location.unit].summary(location.global)?;
             let is_function = contents.program.global(location).kind == GlobalKind::Function;
             is_function.then_some((Source::AsRead(location), summary.instruction_count))
         };
-        // Inlining is over once the optimised bodies have gone on to code generation.
-        if optimised.is_empty() {
+        if !self.may_inline {
             return None;
         }
         let Some(index) = contents.find(symbol) else { return as_read(*contents.unit.imports.get(&symbol)?) };
         let record = contents.program.symbols.get(symbol).filter(|record| record.is_reliable)?;
         if self.is_settled(index) {
-            let done = optimised[index as usize].get()?.as_ref().ok()?;
-            return Some((Source::Optimised(done), done.size));
+            return Some((Source::Optimised(index), self.backend.optimised(index)?.outline.size));
         }
         if graph.share_a_cycle(self.asker, index) || contents.definitions[index as usize].is_rewritten {
             return None;
@@ -81,8 +115,9 @@ impl<'a> Inquiry<'a> {
         as_read(record.definition?).filter(|(_, size)| *size <= REREAD_LIMIT || must_inline)
     }
 
-    fn look_up(&self, symbol: SymbolId) -> (SymbolFacts, Option<Source<'a>>) {
+    fn look_up(&self, symbol: SymbolId) -> (SymbolFacts, Option<Source>) {
         *self.answers.borrow_mut().facts.entry(symbol).or_insert_with(|| {
+            self.note(Question::Facts, symbol);
             let (contents, source) = (self.backend.contents, self.source(symbol));
             let index = contents.find(symbol).map(|index| index as usize);
             let facts =
@@ -102,6 +137,40 @@ impl<'a> Inquiry<'a> {
             (SymbolFacts { body_size, has_single_caller, ..facts }, source.map(|source| source.0))
         })
     }
+
+    fn open_body(&self, symbol: SymbolId) -> Option<Source> {
+        let source = self.look_up(symbol).1;
+        *self.answers.borrow_mut().bodies.entry(symbol).or_insert_with(|| {
+            self.note(Question::Body, symbol);
+            if let Some(Source::Optimised(index)) = source {
+                self.inherited.borrow_mut().extend(&self.backend.optimised(index)?.settled);
+            }
+            source
+        })
+    }
+
+    /// Asks for a body without needing it to be there.
+    pub fn body_shape<'b>(&'b self, symbol: SymbolId, cache: &'b Cache) -> Option<&'b Shape> {
+        match self.open_body(symbol)? {
+            Source::Optimised(index) => self.backend.optimised(index)?.outline.shape.as_ref(),
+            Source::AsRead(location) => Some(&cache.shared(location)?.shape),
+        }
+    }
+
+    /// Where the value of a variable that is never written lies.
+    pub fn open_constant(&self, symbol: SymbolId) -> Option<Location> {
+        let contents = self.backend.contents;
+        *self.answers.borrow_mut().constants.entry(symbol).or_insert_with(|| {
+            self.note(Question::Constant, symbol);
+            let record = contents.program.symbols.get(symbol)?;
+            let own = record.definition.filter(|location| location.unit == contents.id);
+            let location = own.or_else(|| contents.unit.imports.get(&symbol).copied())?;
+            let global = contents.program.global(location);
+            let is_constant_copy =
+                global.is_constant && global.linkage.is_one_definition() && !global.is_externally_initialised;
+            (global.kind == GlobalKind::Variable && (record.is_read_only || is_constant_copy)).then_some(location)
+        })
+    }
 }
 
 impl Surroundings for Inquiry<'_> {
@@ -110,32 +179,18 @@ impl Surroundings for Inquiry<'_> {
     }
 
     fn body(&self, symbol: SymbolId) -> Option<Arc<Function>> {
-        let source = self.look_up(symbol).1;
-        let fetch = || match source? {
-            Source::Optimised(done) => {
-                self.inherited.borrow_mut().extend(&done.settled);
-                Some(done.body.clone())
-            }
-            Source::AsRead(Location { unit, global }) => {
+        match (self.open_body(symbol)?, self.backend.memory) {
+            (Source::Optimised(index), _) => self.backend.optimised_body(index).cloned(),
+            (Source::AsRead(location), Some(memory)) => memory.cache.shared(location)?.body.clone(),
+            (Source::AsRead(Location { unit, global }), None) => {
                 self.backend.contents.program.units[unit].shared_function(global)
             }
-        };
-        self.answers.borrow_mut().bodies.entry(symbol).or_insert_with(fetch).clone()
+        }
     }
 
     fn constant(&self, symbol: SymbolId) -> Option<Arc<Data>> {
-        let contents = self.backend.contents;
-        let fetch = || {
-            let record = contents.program.symbols.get(symbol)?;
-            let own = record.definition.filter(|location| location.unit == contents.id);
-            let location = own.or_else(|| contents.unit.imports.get(&symbol).copied())?;
-            let global = contents.program.global(location);
-            let is_constant_copy =
-                global.is_constant && global.linkage.is_one_definition() && !global.is_externally_initialised;
-            let is_known = global.kind == GlobalKind::Variable && (record.is_read_only || is_constant_copy);
-            is_known.then(|| contents.program.units[location.unit].data(location.global).ok())?
-        };
-        self.answers.borrow_mut().constants.entry(symbol).or_insert_with(fetch).clone()
+        let Location { unit, global } = self.open_constant(symbol)?;
+        self.backend.contents.program.units[unit].data(global).ok()
     }
 }
 
@@ -146,7 +201,10 @@ impl Environment for Inquiry<'_> {
 
     fn addressing(&self, symbol: SymbolId) -> Addressing {
         let symbols = &self.backend.contents.program.symbols;
-        let decide = || symbols.get(symbol).map_or(Addressing::Direct, |record| record.addressing());
+        let decide = || {
+            self.note(Question::Addressing, symbol);
+            symbols.get(symbol).map_or(Addressing::Direct, |record| record.addressing())
+        };
         *self.answers.borrow_mut().addressing.entry(symbol).or_insert_with(decide)
     }
 }

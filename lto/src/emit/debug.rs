@@ -38,9 +38,11 @@ impl<'a> thinweld_dwarf::Program<'a> for &'a Program<'a> {
     }
 
     fn name(&self, symbol: SymbolId) -> Option<Vec<u8>> {
-        let name = self.symbols.is_valid(symbol).then(|| self.object_name(symbol))?;
-        let before_promotion = name.windows(6).position(|window| window == b".llvm.").unwrap_or(name.len());
-        Some(name[..before_promotion].strip_prefix(b"_")?.to_vec())
+        let record = self.symbols.get(symbol)?;
+        let own = || record.definition.map(|location| self.global(location).mangled_name());
+        let name = record.name.or_else(own).filter(|name| name.has_underscore && !name.rest.is_empty())?;
+        // rustc's own ThinLTO may have promoted the function, and its description has the name from before.
+        Some(name.rest[..name.rest.windows(6).position(|it| it == b".llvm.").unwrap_or(name.rest.len())].to_vec())
     }
 }
 

@@ -189,6 +189,7 @@ impl<'a> File<'a> {
             strings.extend(name.text.iter().chain(&[0]));
         }
         strings.resize(strings.len().next_multiple_of(8), 0);
+        strings.extend(crate::OBJECT_ENDING);
 
         let segment_size = size_of::<macho::SegmentCommand64<LittleEndian>>()
             + sections.len() * size_of::<macho::Section64<LittleEndian>>();

@@ -154,6 +154,11 @@ pub struct Records {
 }
 
 impl Records {
+    /// All that a back end can learn from a symbol's record, but for its name and where it is defined.
+    pub fn words(&self, symbol: SymbolId) -> impl std::hash::Hash {
+        self.packed[symbol.as_u32() as usize]
+    }
+
     pub fn of(program: &Program) -> Self {
         let pack = |record: &Record| {
             let (mut copy, facts) = (Record { copies: Default::default(), ..*record }, record.facts);

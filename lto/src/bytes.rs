@@ -1,0 +1,61 @@
+//! The contents of a file or a buffer, behind one type.
+
+use memmap2::Mmap;
+use std::fs::File;
+use std::io::{self, Read};
+
+/// Below this size, copying a file costs less than mapping it. Systems also limit the number of mappings.
+const SMALLEST_MAPPED: u64 = 48 << 10;
+
+#[derive(Debug)]
+enum Storage {
+    Owned(Vec<u8>),
+    Mapped(Mmap),
+}
+
+#[derive(Debug)]
+pub struct Bytes {
+    storage: Storage,
+    length: usize,
+}
+
+impl Bytes {
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(io::Error::other("it is a folder"));
+        }
+        let length = metadata.len();
+        if length < SMALLEST_MAPPED {
+            let mut contents = Vec::with_capacity(length as usize);
+            // With a limit, no further calls are spent on looking for the end.
+            file.take(length).read_to_end(&mut contents)?;
+            return Ok(contents.into());
+        }
+        // SAFETY: like every linker, we rely on the build not to rewrite an input while it is being linked. Entries of
+        // the cache are only ever replaced by renaming.
+        let map = unsafe { Mmap::map(file) }?;
+        Ok(Bytes { length: map.len(), storage: Storage::Mapped(map) })
+    }
+
+    pub(crate) fn truncated(self, length: usize) -> Self {
+        Bytes { length: length.min(self.length), ..self }
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(contents: Vec<u8>) -> Self {
+        Bytes { length: contents.len(), storage: Storage::Owned(contents) }
+    }
+}
+
+impl std::ops::Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Owned(contents) => &contents[..self.length],
+            Storage::Mapped(map) => &map[..self.length],
+        }
+    }
+}
