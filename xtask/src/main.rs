@@ -8,6 +8,7 @@ mod edits;
 mod fuzz;
 mod index_bench;
 mod intrinsics;
+mod link_bench;
 mod packages;
 mod programs;
 mod real;
@@ -72,6 +73,8 @@ enum Task {
     Distributed(distributed::Options),
     /// Compare the time to write the indexes of a generated program with lld's
     IndexBench(index_bench::Options),
+    /// Time native links, other kinds of output, and very large inputs
+    LinkBench(link_bench::Options),
     /// Compare links with a warm LTO cache with lld's
     RelinkBench(relink_bench::Options),
     /// Edit random programs, and compare links with the LTO cache and without
@@ -168,6 +171,7 @@ fn run(options: &Options) -> Result<()> {
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
+        Task::LinkBench(bench) => link_bench::run(architecture, &release_linker()?, bench),
         Task::RelinkBench(bench) => relink_bench::run(architecture, &release_linker()?, bench),
         Task::Edits(edits) => edits::run(architecture, &development_linker()?, edits),
         Task::Fuzz(seeds) => {

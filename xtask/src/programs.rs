@@ -24,6 +24,8 @@ pub enum Form {
     /// With `-Oz`.
     Small,
     Native,
+    /// Native, with `-O0 -g`.
+    Unoptimised,
 }
 
 impl Program {
@@ -65,13 +67,14 @@ impl Program {
     /// Makes the command that compiles one of its sources, with some more flags.
     pub fn compiler(self, architecture: Architecture, form: Form) -> Result<impl Fn(&[&str]) -> Command + Sync> {
         let (recipe, root) = (self.recipe(), self.root()?);
-        let form_flag = if let Form::Native = form { "-fno-lto" } else { "-flto=thin" };
+        let form_flag = if let Form::Native | Form::Unoptimised = form { "-fno-lto" } else { "-flto=thin" };
         Ok(move |extra_flags: &[&str]| {
             let mut command =
                 if let Form::OldBitcode = form { architecture.old_clang(19) } else { architecture.clang() };
             command.args(["-O2", "-DNDEBUG", form_flag]).args(recipe.flags).args(extra_flags);
             command.args(matches!(form, Form::Debug).then_some("-g"));
             command.args(matches!(form, Form::Small).then_some("-Oz"));
+            command.args(["-O0", "-g"].iter().filter(|_| matches!(form, Form::Unoptimised)));
             command.args(recipe.includes.iter().map(|include| format!("-I{}", root.join(include).display())));
             command
         })
@@ -86,6 +89,7 @@ impl Program {
             Form::Debug => "debug",
             Form::Small => "small",
             Form::Native => "native",
+            Form::Unoptimised => "unoptimised",
         };
         let folder = cache(format!("programs/{}/{architecture}/{form_name}", recipe.name));
         if !recipe.rust_dependencies.is_empty() {

@@ -118,6 +118,10 @@ struct Side<'a> {
 
 impl Side<'_> {
     fn link(&self, objects: &[PathBuf], is_cached: bool) -> Result<f64> {
+        // lld crashes on the objects of its last link, which are hard links into its cache.
+        if !self.linker.is_thinweld() && self.folder.join("objects").exists() {
+            fs::remove_dir_all(self.folder.join("objects"))?;
+        }
         let mut command = self.linker.command(self.architecture);
         command.current_dir(&self.folder).args(objects).args(self.program.link_arguments());
         command.args(["-cache_path_lto", "cache"].iter().filter(|_| is_cached));

@@ -19,6 +19,7 @@ pub fn archive(recipe: &Recipe, architecture: Architecture, form: Form, folder: 
         Form::Debug => &["-Cdebuginfo=2"],
         Form::Small => &["-Copt-level=z"],
         Form::Native => &["-Clinker-plugin-lto=no"],
+        Form::Unoptimised => &["-Clinker-plugin-lto=no", "-Copt-level=0", "-Cdebuginfo=2"],
     };
     let (drivers, archive) = (repository("tests/programs/rust"), folder.join(recipe.name).with_extension("a"));
     let manifest = manifest_for(recipe.rust_dependencies);
