@@ -29,10 +29,11 @@ fn stab(kind: u8, name: &[u8], section: u8, value: u64) -> SymbolEntry<'_> {
     SymbolEntry { name, kind, section, description: 0, value }
 }
 
-pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Source<'link, 'data>> {
+/// Those of each unit.
+pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Vec<Source<'link, 'data>>> {
     let options = &program.config.options;
     if options.no_debug_map {
-        return Vec::new();
+        return program.units.iter().map(|_| Vec::new()).collect();
     }
     let current = std::env::current_dir().unwrap_or_default();
     let with_slash = current.join("");
@@ -69,41 +70,44 @@ pub fn sources<'link, 'data>(program: &'link Program<'data>) -> Vec<Source<'link
             Source { unit, folder: origin.folder.to_vec(), file: origin.file, object_path, origin: Some(origin) }
         })
     };
-    program.units.par_iter().flat_map_iter(|unit| source(unit).into_iter().chain(joined(unit))).collect()
+    program.units.par_iter().map(|unit| source(unit).into_iter().chain(joined(unit)).collect()).collect()
 }
 
-pub fn add<'a>(program: &'a Program, sources: &'a [Source], locate: Locate, entries: &mut Vec<SymbolEntry<'a>>) {
+pub fn swift_modules<'a>(program: &'a Program) -> impl Iterator<Item = SymbolEntry<'a>> {
     let options = &program.config.options;
     let carried = program.units.iter().flat_map(|unit| unit.object.swift_modules());
-    let modules =
-        options.swift_modules.iter().map(|path| path.as_bytes()).chain(carried).filter(|_| !options.no_debug_map);
-    entries.extend(modules.map(|path| stab(abi::N_AST, path, abi::NO_SECT, 0)));
-    entries.par_extend(sources.par_iter().flat_map_iter(|source| stabs_of(program, source, locate)));
+    let modules = options.swift_modules.iter().map(|path| path.as_bytes()).chain(carried);
+    modules.filter(|_| !options.no_debug_map).map(|path| stab(abi::N_AST, path, abi::NO_SECT, 0))
 }
 
-fn stabs_of<'a>(program: &Program, source: &'a Source, locate: Locate) -> Vec<SymbolEntry<'a>> {
+/// With each stab comes the entry of the unit's symbol table whose name it has, if any.
+pub fn visit_stabs<'a>(
+    program: &Program,
+    source: &'a Source,
+    locate: Locate,
+    mut visit: impl FnMut(SymbolEntry<'a>, Option<u32>),
+) {
     let unit = source.unit;
     let subtype = program.config.target.architecture.properties().cpu_subtype as u8;
-    let mut stabs = vec![
-        stab(abi::N_SO, &source.folder, abi::NO_SECT, 0),
-        stab(abi::N_SO, source.file, abi::NO_SECT, 0),
-        SymbolEntry { description: 1, ..stab(abi::N_OSO, &source.object_path, subtype, 0) },
-    ];
+    visit(stab(abi::N_SO, &source.folder, abi::NO_SECT, 0), None);
+    visit(stab(abi::N_SO, source.file, abi::NO_SECT, 0), None);
+    visit(SymbolEntry { description: 1, ..stab(abi::N_OSO, &source.object_path, subtype, 0) }, None);
     for label in source.origin.as_ref().map_or_else(|| unit.object.labels(), |origin| origin.labels.clone()) {
         let atom = unit.atom_id(label.place.atom);
         let Some((section, start)) = locate(atom) else { continue };
-        let is_left_out = program.folded.contains_key(&atom) && !program.config.options.map_folded_functions;
+        let is_left_out = program.folded[atom].is_some() && !program.config.options.map_folded_functions;
         if is_left_out || !program.prevails(unit, label.index) {
             continue;
         }
         let symbol = &unit.object.symbols[label.index as usize];
         let (name, address) = (symbol.name.bytes, start + label.place.offset);
         if is_code(program.section_of(atom).flags) {
-            stabs.extend([stab(abi::N_FUN, name, section, address), stab(abi::N_FUN, b"", abi::NO_SECT, label.size)]);
+            visit(stab(abi::N_FUN, name, section, address), Some(label.index));
+            visit(stab(abi::N_FUN, b"", abi::NO_SECT, label.size), None);
         } else if unit.globals[label.index as usize].expand().is_some_and(|id| program.symbols[id].is_exported) {
-            stabs.push(stab(abi::N_GSYM, name, abi::NO_SECT, 0));
+            visit(stab(abi::N_GSYM, name, abi::NO_SECT, 0), Some(label.index));
         } else {
-            stabs.push(stab(abi::N_STSYM, name, section, address));
+            visit(stab(abi::N_STSYM, name, section, address), Some(label.index));
         }
     }
     let commons =
@@ -116,9 +120,8 @@ fn stabs_of<'a>(program: &Program, source: &'a Source, locate: Locate) -> Vec<Sy
         let (symbol, global) = (&unit.object.symbols[index as usize], unit.globals[index as usize]);
         let is_placed = |id| matches!(program.values[id], Value::Atom(atom, _) if locate(atom).is_some());
         if program.config.is_relocatable() || global.expand().is_some_and(is_placed) {
-            stabs.push(stab(abi::N_GSYM, symbol.name.bytes, abi::NO_SECT, 0));
+            visit(stab(abi::N_GSYM, symbol.name.bytes, abi::NO_SECT, 0), None);
         }
     }
-    stabs.push(stab(abi::N_SO, b"", 1, 0));
-    stabs
+    visit(stab(abi::N_SO, b"", 1, 0), None);
 }

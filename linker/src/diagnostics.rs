@@ -2,17 +2,17 @@
 
 use crate::options::Options;
 use anyhow::{Result, ensure};
-use std::process::ExitCode;
+use std::io::Write;
 
 /// How many symbols one error lists, and how many places for each.
 const SYMBOL_LIMIT: usize = 20;
 const PLACE_LIMIT: usize = 3;
 
-/// Reports a program's error, if any, and gives its exit status.
-pub fn exit_code(program: &str, result: Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    eprintln!("{program}: error: {error:#}");
-    ExitCode::FAILURE
+/// Reports a program's error, if any, and ends the process. The allocator is given no time to hand back its pages.
+pub fn exit(program: &str, result: Result<()>) -> ! {
+    _ = std::io::stdout().flush();
+    result.as_ref().err().into_iter().for_each(|error| eprintln!("{program}: error: {error:#}"));
+    signal_hook::low_level::exit(result.is_err().into())
 }
 
 impl Options {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use thinweld_lto::Bytes;
 use thinweld_macho::object_file::Object;
 
 /// The extensions of folders that are signed and shipped whole.
@@ -72,6 +73,12 @@ pub fn keep(resolver: &mut Resolver, is_single: bool) -> Result<()> {
     Ok(())
 }
 
+/// After a relink most objects are as they were, and comparing costs less than writing.
+fn holds(path: &Path, data: &[u8]) -> bool {
+    let is_candidate = path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == data.len() as u64);
+    is_candidate && fs::File::open(path).and_then(|file| Bytes::of_file(&file)).is_ok_and(|old| *old == *data)
+}
+
 fn write(
     folder: &Path,
     suffix: &str,
@@ -80,7 +87,10 @@ fn write(
 ) -> Result<Vec<Option<PathBuf>>> {
     let write = |(index, object): (usize, &&Object)| {
         let path = is_wanted(object).then(|| folder.join(format!("{index}.{suffix}")));
-        path.map(|path| output_file::replace_entry(&path, &[object.data], 0o666).map(|()| path)).transpose()
+        if let Some(path) = path.as_ref().filter(|path| !holds(path, object.data)) {
+            output_file::replace_entry(path, &[object.data], 0o666)?;
+        }
+        Ok(path)
     };
     first_error(objects.par_iter().enumerate().map(write))
 }

@@ -5,6 +5,7 @@ mod debug_map;
 mod diagnostics;
 mod distributed;
 mod driver;
+mod equal;
 mod fallback;
 mod fold;
 mod frames;
@@ -16,6 +17,7 @@ mod kept_objects;
 mod layout;
 mod literals;
 mod lto;
+mod memory;
 mod objc;
 pub mod options;
 mod output_file;
@@ -31,10 +33,11 @@ mod unwind;
 mod write;
 
 use anyhow::Result;
-pub use diagnostics::exit_code;
+pub use diagnostics::exit;
 pub use distributed::backend::Backend;
 pub use driver::{run, sibling_program};
 
+/// What it has built is left to the end of the process, which frees it sooner.
 fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     let mut resolver = resolve::Resolver::new(config, storage);
     resolver.load_command_line()?;
@@ -44,7 +47,6 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     }
     let compiled = lto::compile(&mut resolver)?;
     if config.options.distributed.index_only {
-        // The end of the process frees it sooner.
         std::mem::forget(resolver);
         return Ok(());
     }
@@ -68,5 +70,7 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     if config.options.print_stats {
         statistics::print(&program, &live, &compiled, &parts);
     }
+    std::mem::forget(unwind);
+    std::mem::forget((layout, indirections, program, parts));
     Ok(())
 }

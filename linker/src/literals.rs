@@ -1,8 +1,7 @@
 //! Merges equal strings and constants. Programs compare the addresses of literals, so this is never optional.
 
+use crate::equal::first_equals;
 use crate::program::{AtomId, Program};
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use rayon::prelude::*;
 use thinweld_macho::Name;
 
@@ -17,22 +16,19 @@ pub fn merge(program: &Program, atoms: &mut Vec<AlignedAtom>) -> Vec<(AtomId, At
         is_literal.then(|| Name::new(unit.object.data_of(atom)))
     };
     let contents: Vec<Option<Name>> = atoms.par_iter().with_min_len(1024).map(contents_of).collect();
-    let mut seen: HashTable<(Name, usize)> = HashTable::with_capacity(atoms.len());
-    let mut kept: Vec<AlignedAtom> = Vec::with_capacity(atoms.len());
-    let mut merged = Vec::new();
-    for (&(id, alignment), contents) in atoms.iter().zip(contents) {
-        if let Some(contents) = contents {
-            match seen.entry(contents.hash, |entry| entry.0 == contents, |entry| entry.0.hash) {
-                Entry::Vacant(entry) => _ = entry.insert((contents, kept.len())),
-                Entry::Occupied(entry) => {
-                    let first = &mut kept[entry.get().1];
-                    first.1 = first.1.max(alignment);
-                    merged.push((id, first.0));
-                    continue;
-                }
-            }
+    let hash = |item: u32| contents[item as usize].map(|name| name.hash);
+    let mut firsts = first_equals(atoms.len(), hash, |one, other| contents[one as usize] == contents[other as usize]);
+    let (mut kept, mut merged) = (Vec::<AlignedAtom>::new(), Vec::new());
+    // The entry of a kept atom comes to hold its place among those.
+    for (index, &(id, alignment)) in atoms.iter().enumerate() {
+        if firsts[index] as usize == index {
+            firsts[index] = kept.len() as u32;
+            kept.push((id, alignment));
+        } else {
+            let first = &mut kept[firsts[firsts[index] as usize] as usize];
+            first.1 = first.1.max(alignment);
+            merged.push((id, first.0));
         }
-        kept.push((id, alignment));
     }
     *atoms = kept;
     merged

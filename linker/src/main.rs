@@ -3,6 +3,6 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    thinweld::exit_code("thinweld", thinweld::run(std::env::args_os().skip(1)))
+fn main() {
+    thinweld::exit("thinweld", thinweld::run(std::env::args_os().skip(1)))
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 /// Writes a new file and renames it over `path`. A failure leaves the old one whole, and the kernel, which remembers
 /// signatures by inode, never sees a file change under it.
 #[tracing::instrument(name = "write file", skip_all)]
-pub fn replace(path: &Path, parts: &[Vec<u8>]) -> Result<()> {
+pub fn replace(path: &Path, parts: &[impl AsRef<[u8]>]) -> Result<()> {
     replace_with_mode(path, parts, 0o777)
 }
 
@@ -28,6 +28,9 @@ pub fn replace_entry(path: &Path, parts: &[impl AsRef<[u8]>], mode: u32) -> Resu
         let mut builder = tempfile::Builder::new();
         builder.prefix(".thinweld").permissions(Permissions::from_mode(mode));
         let temporary = builder.tempfile_in(path.parent().unwrap_or(path))?;
+        // Unless the blocks are there already, ext4 starts writing a file out when it is renamed over another.
+        let size = parts.iter().map(|part| part.as_ref().len() as u64).sum();
+        _ = rustix::fs::fallocate(temporary.as_file(), rustix::fs::FallocateFlags::empty(), 0, size);
         write_to(temporary.as_file(), parts)?;
         temporary.persist(path)?;
         anyhow::Ok(())

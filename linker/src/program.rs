@@ -9,7 +9,6 @@ use crate::resolve::{Home, Libraries, Resolver};
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use hashbrown::HashMap;
 use indexmap::IndexMap;
 use thinweld_macho::library::Export;
 use thinweld_macho::object_file::{Atom, Object, Place, RelocationTarget, Section, SymbolKind};
@@ -70,7 +69,9 @@ pub struct Program<'data> {
     pub auto_link_failures: Vec<String>,
     pub message_stubs: IndexMap<SymbolId, MessageStub<'data>>,
     /// Atoms that are left out, each with the equal one whose address it takes.
-    pub folded: HashMap<AtomId, AtomId>,
+    pub folded: SecondaryMap<AtomId, PackedOption<AtomId>>,
+    /// The loader decides what the address is.
+    is_bound: PrimaryMap<SymbolId, bool>,
     pub unit_of_atom: PrimaryMap<AtomId, u32>,
 }
 
@@ -188,9 +189,11 @@ impl<'data> Program<'data> {
             segment_boundaries,
             auto_link_failures: resolver.auto_link_failures,
             message_stubs: resolver.message_stubs,
-            folded: HashMap::new(),
+            folded: SecondaryMap::new(),
+            is_bound: PrimaryMap::new(),
         };
         program.allow_undefined();
+        program.is_bound = program.symbols.keys().map(|id| program.decide_binding(id)).collect();
         Ok(program)
     }
 
@@ -239,16 +242,28 @@ impl<'data> Program<'data> {
         unit.globals[index as usize].expand().is_none_or(|id| self.values[id] == unit.own_value(index))
     }
 
-    /// The symbol, if the loader decides what its address is.
-    #[inline]
-    pub fn bound_symbol(&self, referent: Referent) -> Option<SymbolId> {
-        let Referent::Global(id) = referent else { return None };
-        let is_bound = match self.values[id] {
+    fn decide_binding(&self, id: SymbolId) -> bool {
+        match self.values[id] {
             Value::Import(_) => true,
             Value::Atom(..) => self.symbols[id].is_replaceable(self.config),
             _ => false,
-        };
-        is_bound.then_some(id)
+        }
+    }
+
+    pub fn set_value(&mut self, id: SymbolId, value: Value) {
+        self.values[id] = value;
+        self.is_bound[id] = self.decide_binding(id);
+    }
+
+    #[inline]
+    pub fn is_bound(&self, id: SymbolId) -> bool {
+        self.is_bound[id]
+    }
+
+    /// The symbol, if the loader decides what its address is.
+    #[inline]
+    pub fn bound_symbol(&self, referent: Referent) -> Option<SymbolId> {
+        if let Referent::Global(id) = referent { self.is_bound(id).then_some(id) } else { None }
     }
 
     /// Whether the loader unifies the definitions of a bound symbol across images.

@@ -1,7 +1,7 @@
 //! Reads and changes the pointers in a program's atoms, and adds atoms of the linker's own.
 
 use crate::program::{AtomId, Program, Referent, Unit, Value};
-use thinweld_macho::object_file::{Relocation, RelocationKind, RelocationTarget, Symbol, SymbolKind};
+use thinweld_macho::object_file::{Place, Relocation, RelocationKind, RelocationTarget, Symbol, SymbolKind};
 use thinweld_macho::{Name, SectionName};
 
 /// An atom and an offset in it.
@@ -132,17 +132,33 @@ impl<'data> Program<'data> {
     /// Adds an atom after all others. `label` names it in the symbol table, unless it is empty.
     pub fn add_atom(
         &mut self,
-        (section, flags, alignment): (SectionName<'data>, u32, u8),
+        section: (SectionName<'data>, u32, u8),
         label: &'data [u8],
         data: &'data [u8],
     ) -> AtomId {
-        let index = self.units.len() - 1;
-        let own = &mut self.units[index];
-        let place = own.object.add_section(section, flags, alignment, data.len() as u64, data);
+        let id = self.add_atoms(section, [data.len() as u64], data);
+        self.add_label(id, label);
+        id
+    }
+
+    /// Adds atoms of these sizes, whose bytes follow each other in `data`, and gives the first.
+    pub fn add_atoms(
+        &mut self,
+        (section, flags, alignment): (SectionName<'data>, u32, u8),
+        sizes: impl IntoIterator<Item = u64>,
+        data: &'data [u8],
+    ) -> AtomId {
+        let (index, first) = (self.units.len() - 1, self.unit_of_atom.next_key());
+        let atoms = self.units[index].object.add_divided_section(section, flags, alignment, sizes, data);
+        self.unit_of_atom.extend(atoms.map(|_| index as u32));
+        first
+    }
+
+    pub fn add_label(&mut self, id: AtomId, label: &'data [u8]) {
+        let unit = self.unit_mut(id);
         if !label.is_empty() {
-            own.add_symbol(label, SymbolKind::Defined(place));
+            unit.add_symbol(label, SymbolKind::Defined(Place { atom: unit.atom_index(id), offset: 0 }));
         }
-        self.unit_of_atom.push(index as u32)
     }
 
     /// From now on the atom at `address`, if it starts there, reaches the output only if something refers to it.

@@ -3,7 +3,7 @@
 use crate::program::Program;
 use crate::strip::LiveAtoms;
 
-pub fn print(program: &Program, live: &LiveAtoms, compiled: &thinweld_lto::Statistics, parts: &[Vec<u8>]) {
+pub fn print(program: &Program, live: &LiveAtoms, compiled: &thinweld_lto::Statistics, parts: &[memmap2::MmapMut]) {
     eprintln!("global symbols: {}", program.symbols.len());
     eprintln!("atoms: {}", live.len());
     eprintln!("live atoms: {}", live.values().filter(|&&is_live| is_live).count());
@@ -12,5 +12,5 @@ pub fn print(program: &Program, live: &LiveAtoms, compiled: &thinweld_lto::Stati
     eprintln!("compiled functions: {}", compiled.compiled_functions);
     eprintln!("imported functions: {}", compiled.imported_functions);
     eprintln!("inlined calls: {}", compiled.inlined_calls);
-    eprintln!("output bytes: {}", parts.iter().map(Vec::len).sum::<usize>());
+    eprintln!("output bytes: {}", parts.iter().map(|part| part.len()).sum::<usize>());
 }

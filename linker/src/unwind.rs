@@ -1,13 +1,17 @@
 //! Chooses how each live function is unwound, and builds `__unwind_info` once addresses are known.
 
 use crate::indirections::Indirections;
+use crate::input::first_error;
 use crate::layout::Layout;
 use crate::program::{AtomId, Program, Referent, Unit, Value};
 use crate::strip::LiveAtoms;
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use thinweld_macho::object_file::{RelocationTarget, UnwindEntry};
 use thinweld_macho::unwind_info::{self, Entry, PERSONALITY_LIMIT};
+
+const ENTRIES_PER_TASK: usize = 4096;
 
 pub struct Plan<'link> {
     entries: Vec<(&'link Unit<'link>, &'link UnwindEntry)>,
@@ -86,21 +90,28 @@ impl<'link> Plan<'link> {
             let offset = u32::try_from(address.wrapping_sub(layout.base));
             offset.ok().context("unwind information cannot reach beyond 4 GiB")
         };
-        let mut end = 0;
-        let mut entries = Vec::with_capacity(self.entries.len());
-        for &(unit, entry) in &self.entries {
-            let atom = entry.function.atom;
+        let describe = |&(unit, entry): &(&Unit, &UnwindEntry)| {
             let function = offset(layout.address(unit.value_at(entry.function)))?;
-            end = end.max(layout.address(Value::Atom(unit.atom_id(atom), unit.object.atoms[atom as usize].size)));
             let slot = personality_of(unit, entry).map(|used| self.personalities.iter().position(|p| p.0 == used));
-            entries.push(match entry.fde.filter(|_| entry.needs_fde || slot == Some(None)) {
+            Ok(match entry.fde.filter(|_| entry.needs_fde || slot == Some(None)) {
                 Some(fde) => Entry::dwarf(function, layout.placements[unit.atom_id(fde)].offset, properties),
                 None => {
                     let lsda = entry.lsda.map(|lsda| offset(layout.address(unit.value_at(lsda)))).transpose()?;
                     Entry::compact(function, entry.encoding, slot.flatten(), lsda)
                 }
-            });
-        }
+            })
+        };
+        let end_of = |&(unit, entry): &(&Unit, &UnwindEntry)| {
+            let atom = entry.function.atom;
+            layout.address(Value::Atom(unit.atom_id(atom), unit.object.atoms[atom as usize].size))
+        };
+        let describe_all = |entries: &[(&Unit, &UnwindEntry)]| {
+            let described = entries.iter().map(describe).collect::<Result<Vec<_>>>()?;
+            Ok((described, entries.iter().map(end_of).max().unwrap_or(0)))
+        };
+        let parts = first_error(self.entries.par_chunks(ENTRIES_PER_TASK).map(describe_all))?;
+        let (entries, ends): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        let (entries, end) = (entries.concat(), ends.into_iter().max().unwrap_or(0));
         let slots = self.personalities.iter().map(|&(used, _)| offset(layout.got_address(indirections, used)));
         Ok(unwind_info::build(entries, &slots.collect::<Result<Vec<_>>>()?, offset(end)?, properties))
     }

@@ -3,13 +3,17 @@
 use anyhow::{Context, Result};
 
 /// Reads a sign-extended field of 1 to 8 bytes.
+#[inline]
 pub(crate) fn read_signed(data: &[u8], offset: usize, size: usize) -> Result<i64> {
     let field = data.get(offset..offset + size).context("a field lies outside its section")?;
-    let mut bytes = [0; 8];
-    bytes[8 - size..].copy_from_slice(field);
-    Ok(i64::from_le_bytes(bytes) >> (64 - 8 * size))
+    let bytes = data[offset..]
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|index| field.get(index).copied().unwrap_or(0)));
+    Ok(i64::from_le_bytes(bytes) << (64 - 8 * size) >> (64 - 8 * size))
 }
 
+#[inline]
 pub(crate) fn read_u32(data: &[u8], offset: usize) -> Result<u32> {
     Ok(read_signed(data, offset, 4)? as u32)
 }
@@ -41,6 +45,7 @@ impl Append for Vec<u8> {
         values.iter().for_each(|value| self.extend_from_slice(&value.to_le_bytes()));
     }
 
+    #[inline]
     fn put_uleb(&mut self, value: u64) {
         leb128::write::unsigned(self, value).expect("writing to memory cannot fail");
     }

@@ -85,7 +85,7 @@ pub struct Archive<'data> {
 }
 
 impl<'data> Archive<'data> {
-    pub fn parse(data: &'data [u8]) -> Result<Self> {
+    pub fn parse(data: &'data [u8], reads_index: bool) -> Result<Self> {
         let file = ArchiveFile::parse(data)?;
         let entries = file.members().collect::<Result<Vec<ArchiveMember>, _>>()?;
         let read = |entry: &ArchiveMember<'data>| {
@@ -93,7 +93,7 @@ impl<'data> Archive<'data> {
         };
         let members = entries.iter().map(read).collect::<Result<_>>()?;
         let mut index = Vec::new();
-        for symbol in file.symbols()?.filter(|_| !file.is_thin()).into_iter().flatten() {
+        for symbol in file.symbols()?.filter(|_| reads_index && !file.is_thin()).into_iter().flatten() {
             let symbol = symbol?;
             // The index gives the offset of a member's header, which its contents follow.
             let member = entries.partition_point(|entry| entry.file_range().0 <= symbol.offset().0);

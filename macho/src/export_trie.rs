@@ -3,7 +3,7 @@
 use crate::Append;
 use anyhow::{Context, Result};
 use object::read::Bytes;
-use std::ops::Range;
+use rayon::prelude::*;
 
 pub struct Export<'data> {
     pub name: &'data [u8],
@@ -15,77 +15,79 @@ pub struct Export<'data> {
     pub imported_name: Option<&'data [u8]>,
 }
 
-struct Node<'data> {
-    /// The edge that leads here.
-    label: &'data [u8],
-    /// The exports at and below this node, which share their first `depth` bytes.
-    exports: Range<usize>,
+/// A node of the path to the latest export, which may still get children.
+struct Node<'exports> {
+    /// How many bytes of a name lead to it.
     depth: usize,
-    children: Range<usize>,
-    offset: u64,
+    export: Option<&'exports Export<'exports>>,
+    /// Where its edges start among those of all open nodes.
+    first_edge: usize,
 }
 
-fn uleb_size(value: u64) -> u64 {
-    u64::from((value | 1).ilog2() / 7 + 1)
+/// A label, and the offset of the finished node that it leads to.
+type Edge<'data> = (&'data [u8], usize);
+
+fn shared_length(left: &[u8], right: &[u8]) -> usize {
+    let words = left.as_chunks::<8>().0.iter().zip(right.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+    8 * words + left[8 * words..].iter().zip(&right[8 * words..]).take_while(|(a, b)| a == b).count()
 }
 
-/// Encodes exports that are sorted by name and distinct.
-pub fn build(exports: &[Export]) -> Vec<u8> {
-    if exports.is_empty() {
-        return Vec::new();
-    }
-    let mut nodes = vec![Node { label: &[], exports: 0..exports.len(), depth: 0, children: 0..0, offset: 0 }];
-    let terminal = |node: &Node| Some(&exports[node.exports.start]).filter(|export| export.name.len() == node.depth);
-    let mut index = 0;
-    while let Some(node) = nodes.get(index) {
-        let (depth, end, first_child) = (node.depth, node.exports.end, nodes.len());
-        let mut start = node.exports.start + usize::from(terminal(node).is_some());
-        while start < end {
-            let first = &exports[start].name[depth..];
-            let next = start + exports[start..end].partition_point(|export| export.name[depth] == first[0]);
-            let shared = first.iter().zip(&exports[next - 1].name[depth..]).take_while(|(a, b)| a == b).count();
-            let label = &first[..shared];
-            nodes.push(Node { label, exports: start..next, depth: depth + shared, children: 0..0, offset: 0 });
-            start = next;
-        }
-        nodes[index].children = first_child..nodes.len();
-        index += 1;
-    }
-
-    // A node's size depends on its children's offsets, which only grow from one round to the next.
-    let terminal_size = |export: &Export| {
-        let name_size = export.imported_name.map_or(0, |name| name.len() as u64 + 1);
-        uleb_size(export.flags.into()) + uleb_size(export.offset) + name_size
-    };
-    let mut size = 0;
-    loop {
-        let mut offset = 0;
-        for index in 0..nodes.len() {
-            nodes[index].offset = offset;
-            let children = nodes[nodes[index].children.clone()].iter();
-            let terminal_size = terminal(&nodes[index]).map_or(0, terminal_size);
-            offset += uleb_size(terminal_size) + terminal_size + 1;
-            offset += children.map(|child| child.label.len() as u64 + 1 + uleb_size(child.offset)).sum::<u64>();
-        }
-        if std::mem::replace(&mut size, offset) == offset {
-            break;
-        }
-    }
-
-    let mut trie = Vec::with_capacity(size as usize);
-    for node in &nodes {
-        trie.put_uleb(terminal(node).map_or(0, terminal_size));
-        if let Some(export) = terminal(node) {
+fn put_node(trie: &mut Vec<u8>, export: Option<&Export>, edges: &[Edge]) {
+    let uleb_size = |value: u64| u64::from((value | 1).ilog2() / 7 + 1);
+    match export {
+        None => trie.push(0),
+        Some(export) => {
+            let name_size = export.imported_name.map_or(0, |name| name.len() as u64 + 1);
+            trie.put_uleb(uleb_size(export.flags.into()) + uleb_size(export.offset) + name_size);
             trie.put_uleb(export.flags.into());
             trie.put_uleb(export.offset);
             export.imported_name.into_iter().for_each(|name| trie.put_c_string(name));
         }
-        trie.push(node.children.len() as u8);
-        for child in &nodes[node.children.clone()] {
-            trie.put_c_string(child.label);
-            trie.put_uleb(child.offset);
+    }
+    trie.push(edges.len() as u8);
+    for &(label, offset) in edges {
+        trie.put_c_string(label);
+        trie.put_uleb(offset as u64);
+    }
+}
+
+/// Encodes exports that are sorted by name and distinct.
+///
+/// Children are written before their parent, so that one pass knows every offset. Only the root must come first, and
+/// gets room for the longest offsets.
+pub fn build(exports: &[Export]) -> Vec<u8> {
+    let Some(first) = exports.first() else { return Vec::new() };
+    let (unnamed, named) = exports.split_at(usize::from(first.name.is_empty()));
+
+    let mut longest = Vec::new();
+    let mut rest = named;
+    while let Some(next) = rest.first() {
+        let (group, later) = rest.split_at(rest.partition_point(|export| export.name[0] == next.name[0]));
+        longest.push((&next.name[..shared_length(next.name, group[group.len() - 1].name)], u32::MAX as usize));
+        rest = later;
+    }
+    let mut trie = Vec::new();
+    put_node(&mut trie, unnamed.first(), &longest);
+    trie.fill(0);
+
+    let with_next = |index: usize| named.get(index + 1).map_or(0, |next| shared_length(named[index].name, next.name));
+    let shared: Vec<usize> = (0..named.len()).into_par_iter().with_min_len(4096).map(with_next).collect();
+    let (mut path, mut edges) = (vec![Node { depth: 0, export: None, first_edge: 0 }], Vec::<Edge>::new());
+    for (export, shared) in named.iter().zip(shared) {
+        path.push(Node { depth: export.name.len(), export: Some(export), first_edge: edges.len() });
+        while let Some(node) = path.pop_if(|node| node.depth > shared) {
+            let offset = trie.len();
+            put_node(&mut trie, node.export, &edges[node.first_edge..]);
+            edges.truncate(node.first_edge);
+            if path[path.len() - 1].depth < shared {
+                path.push(Node { depth: shared, export: None, first_edge: edges.len() });
+            }
+            edges.push((&export.name[path[path.len() - 1].depth..node.depth], offset));
         }
     }
+    let mut root = Vec::new();
+    put_node(&mut root, unnamed.first(), &edges);
+    trie[..root.len()].copy_from_slice(&root);
     trie
 }
 

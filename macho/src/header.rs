@@ -129,17 +129,27 @@ pub struct SymbolEntry<'data> {
     pub value: u64,
 }
 
+pub const ENTRY_SIZE: usize = 16;
+
+/// Tools expect the strings to open with this one, as ld64's do. Its end is the empty name.
+pub const FIRST_STRINGS: &[u8] = b" \0";
+pub const EMPTY_NAME: u32 = 1;
+
+impl SymbolEntry<'_> {
+    /// `name` is where its name is among the strings.
+    #[inline]
+    pub fn encode(&self, name: u32) -> [u8; ENTRY_SIZE] {
+        let details = u32::from(self.kind) | u32::from(self.section) << 8 | u32::from(self.description) << 16;
+        (u128::from(name) | u128::from(details) << 32 | u128::from(self.value) << 64).to_le_bytes()
+    }
+}
+
 /// Returns the symbol table and its strings.
 pub fn encode_symbols(entries: &[SymbolEntry]) -> (Vec<u8>, Vec<u8>) {
-    let mut table = Vec::with_capacity(16 * entries.len());
-    // Tools expect the table to open with this string, as ld64's does.
-    let mut strings = b" \0".to_vec();
+    let (mut table, mut strings) = (Vec::with_capacity(ENTRY_SIZE * entries.len()), FIRST_STRINGS.to_vec());
     strings.reserve(entries.iter().map(|entry| entry.name.len() + 1).sum::<usize>() + 16);
     for entry in entries {
-        table.put_u32s(&[if entry.name.is_empty() { 1 } else { strings.len() as u32 }]);
-        table.extend([entry.kind, entry.section]);
-        table.put_u16(entry.description);
-        table.put_u64s(&[entry.value]);
+        table.extend(entry.encode(if entry.name.is_empty() { EMPTY_NAME } else { strings.len() as u32 }));
         if !entry.name.is_empty() {
             strings.put_c_string(entry.name);
         }

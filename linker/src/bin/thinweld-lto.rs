@@ -76,6 +76,6 @@ fn run() -> Result<()> {
     }
 }
 
-fn main() -> std::process::ExitCode {
-    thinweld::exit_code("thinweld-lto", run())
+fn main() {
+    thinweld::exit("thinweld-lto", run())
 }

@@ -4,11 +4,23 @@ use crate::options::Folding;
 use crate::program::{AtomId, Program, Unit, Value};
 use crate::strip::LiveAtoms;
 use rayon::prelude::*;
+use thinweld_macho::abi;
 use thinweld_macho::object_file::{RelocationKind, RelocationTarget, Symbol, SymbolKind, is_code};
-use thinweld_macho::{OrderedSet, abi};
 
-/// In the order of the link.
-pub fn find(program: &Program, live: &LiveAtoms) -> OrderedSet<AtomId> {
+pub struct Candidates {
+    /// In the order of the link.
+    pub atoms: Vec<AtomId>,
+    /// By atom, its position plus one, or zero.
+    numbers: Vec<u32>,
+}
+
+impl Candidates {
+    pub fn position(&self, id: AtomId) -> Option<u32> {
+        self.numbers[id.0 as usize].checked_sub(1)
+    }
+}
+
+pub fn find(program: &Program, live: &LiveAtoms) -> Candidates {
     let mut is_allowed = Vec::new();
     let folding = program.config.options.folding;
     let has_hideable = || program.symbols.values().any(|symbol| symbol.is_weak && !symbol.is_exported);
@@ -41,7 +53,18 @@ pub fn find(program: &Program, live: &LiveAtoms) -> OrderedSet<AtomId> {
         }
         found
     };
-    program.units.par_iter().flat_map_iter(of_unit).collect::<Vec<_>>().into_iter().collect()
+    let mut atoms = program.units.par_iter().map(of_unit).collect::<Vec<_>>().concat();
+    let (mut numbers, mut count) = (vec![0; if atoms.is_empty() { 0 } else { program.atom_count() }], 0);
+    // Functions may share an exception table.
+    atoms.retain(|id| {
+        let is_new = numbers[id.0 as usize] == 0;
+        if is_new {
+            count += 1;
+            numbers[id.0 as usize] = count;
+        }
+        is_new
+    });
+    Candidates { atoms, numbers }
 }
 
 /// The functions whose addresses, as far as this object goes, do not matter; and the atoms whose addresses do.

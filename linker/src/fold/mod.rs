@@ -1,18 +1,22 @@
 //! Keeps one of each group of equal atoms: functions, with their exception tables, and Objective-C's selector
 //! references, class references and constant strings.
 //!
-//! Atoms are equal if their bytes are, and they refer to the same things or to atoms that are equal in turn.
+//! Atoms are equal if their bytes are, and they refer to the same things or to atoms that are equal in turn. All but the
+//! last is compared by a hash of 128 bits.
 
 mod candidates;
 mod partition;
 
+use crate::equal::first_equals;
 use crate::program::{AtomId, Program, Referent, Value};
 use crate::strip::LiveAtoms;
 
-use hashbrown::HashMap;
+use candidates::Candidates;
+use partition::Edges;
 use rayon::prelude::*;
 use thinweld_macho::object_file::{RelocationKind, RelocationTarget, is_code};
-use thinweld_macho::{Append, OrderedSet, SectionName};
+use thinweld_macho::{Append, SectionName};
+use twox_hash::XxHash3_128;
 
 /// Longer literals are compared by identity, which bounds the work for each reference.
 const LITERAL_LIMIT: u64 = 4096;
@@ -20,44 +24,50 @@ const LITERAL_LIMIT: u64 = 4096;
 /// What must be the same in equal atoms, and the candidates that an atom refers to.
 struct Description<'link, 'data> {
     program: &'link Program<'data>,
-    candidates: &'link OrderedSet<AtomId>,
+    candidates: &'link Candidates,
     shape: Vec<u8>,
-    edges: Vec<u32>,
+    edges: Edges,
 }
 
 /// Folded atoms stop being live, and are listed in the program with the atom that stands for each.
 #[tracing::instrument(name = "fold", skip_all)]
 pub fn fold(program: &mut Program, live: &mut LiveAtoms) {
     let candidates = candidates::find(program, live);
-    let describe = |index: usize| {
-        let mut description = Description { program, candidates: &candidates, shape: Vec::new(), edges: Vec::new() };
-        description.add_atom(candidates[index]);
-        (description.shape, description.edges)
+    let start = || Description { program, candidates: &candidates, shape: Vec::new(), edges: Edges::new() };
+    let describe = |description: &mut Description, &id: &AtomId| {
+        description.shape.clear();
+        description.add_atom(id);
+        let shape = XxHash3_128::oneshot(&description.shape);
+        (([shape as u64, (shape >> 64) as u64], program.atom(id).1.alignment), std::mem::take(&mut description.edges))
     };
-    let (shapes, edges): (Vec<_>, Vec<_>) =
-        (0..candidates.len()).into_par_iter().with_min_len(64).map(describe).unzip();
-    let mut numbers = HashMap::with_capacity(shapes.len());
-    let number = |(index, shape)| *numbers.entry(shape).or_insert(index);
-    let classes = partition::refine((0..).zip(&shapes).map(number).collect(), &edges);
+    let described = candidates.atoms.par_iter().with_min_len(64).map_init(start, describe);
+    let (mut shapes, mut edges) = (Vec::new(), Vec::new());
+    described.unzip_into_vecs(&mut shapes, &mut edges);
+    let shape = |item: u32| shapes[item as usize].0;
+    let alike = first_equals(shapes.len(), |item| Some(shape(item)[0]), |one, other| shape(one) == shape(other));
+    let classes = partition::refine(alike, &edges);
 
-    let mut firsts = HashMap::new();
-    for (&id, class) in candidates.iter().zip(classes) {
-        let first = *firsts.entry(class).or_insert(id);
-        if first != id {
-            let alignment = program.atom(id).1.alignment;
-            let unit = program.unit_mut(first);
-            let index = unit.atom_index(first) as usize;
-            unit.object.atoms[index].alignment = unit.object.atoms[index].alignment.max(alignment);
-            live[id] = false;
-            program.folded.insert(id, first);
+    let mut firsts = vec![u32::MAX; classes.iter().max().map_or(0, |&last| last as usize + 1)];
+    for ((&id, class), position) in candidates.atoms.iter().zip(classes).zip(0..) {
+        firsts[class as usize] = firsts[class as usize].min(position);
+        let (first, alignment) = (firsts[class as usize] as usize, shapes[position as usize].1);
+        let kept = candidates.atoms[first];
+        if kept == id {
+            continue;
         }
+        if alignment > shapes[first].1 {
+            let unit = program.unit_mut(kept);
+            let index = unit.atom_index(kept) as usize;
+            (unit.object.atoms[index].alignment, shapes[first].1) = (alignment, alignment);
+        }
+        (live[id], program.folded[id]) = (false, kept.into());
     }
 }
 
 impl Program<'_> {
     /// Whether `value` is in an atom whose place another has taken.
     pub fn is_folded(&self, value: Value) -> bool {
-        matches!(value, Value::Atom(id, _) if self.folded.contains_key(&id))
+        matches!(value, Value::Atom(id, _) if self.folded[id].is_some())
     }
 }
 
@@ -109,11 +119,11 @@ impl Description<'_, '_> {
     fn add_target(&mut self, referent: Referent, addend: u64) {
         let (tag, number, offset) = match (referent, self.program.value(referent)) {
             (_, Value::Atom(id, offset)) if self.program.bound_symbol(referent).is_none() => {
-                let (unit, atom) = self.program.atom(id);
-                if let Some(index) = self.candidates.get_index_of(&id) {
-                    self.edges.push(index as u32);
+                if let Some(position) = self.candidates.position(id) {
+                    self.edges.push(position);
                     (0, 0, offset)
-                } else if unit.object.section_of(atom).is_literals()
+                } else if let (unit, atom) = self.program.atom(id)
+                    && unit.object.section_of(atom).is_literals()
                     && atom.relocations.is_empty()
                     && (1..=LITERAL_LIMIT).contains(&atom.size)
                 {

@@ -15,7 +15,7 @@ use thinweld_lto::{BitcodeFile, Bytes};
 use thinweld_macho::Name;
 use thinweld_macho::container::{self, FileKind};
 use thinweld_macho::library::{Library, parse_text_stub};
-use thinweld_macho::object_file::{Object, SymbolKind};
+use thinweld_macho::object_file::{Frames, Object, SymbolKind};
 
 /// Owns the bytes that everything else borrows for the length of the link.
 #[derive(Default)]
@@ -30,6 +30,7 @@ impl Storage {
     pub fn map(&self, path: &Path) -> Result<&[u8]> {
         let map = std::fs::File::open(path).and_then(|file| Bytes::of_file(&file));
         let map = map.with_context(|| format!("cannot read {}", path.display()))?;
+        crate::memory::note_input(map.len());
         Ok(&self.maps.push_get(Box::new((path.to_owned(), map))).1)
     }
 
@@ -63,6 +64,7 @@ pub enum Parsed<'data> {
 
 pub struct Archive<'data> {
     pub members: Vec<Member<'data>>,
+    /// Empty if every member is loaded anyway.
     pub index: Vec<(Name<'data>, usize)>,
 }
 
@@ -112,7 +114,10 @@ pub fn parse_object<'data>(config: &Config, name: &str, data: &'data [u8]) -> Re
         target.check_triple(file.triple()).with_context(|| name.to_owned())?;
         Contents::Bitcode(file)
     } else if container::identify(data) == FileKind::Object {
-        let object = Object::parse(data, target.architecture).with_context(|| name.to_owned())?;
+        let options = &config.options;
+        let keeps_frames = config.is_relocatable() || options.keep_dwarf_unwind || options.no_compact_unwind;
+        let object = Object::parse(data, target.architecture, if keeps_frames { Frames::All } else { Frames::Needed })
+            .with_context(|| name.to_owned())?;
         target.check_platforms(&object.deployments).with_context(|| name.to_owned())?;
         Contents::Native(object)
     } else {
@@ -128,9 +133,9 @@ fn parse_archive<'data>(
     data: &'data [u8],
     mode: Mode,
 ) -> Result<Archive<'data>> {
-    let archive = container::Archive::parse(data).with_context(|| path.display().to_string())?;
-    let options = &config.options;
-    let read_ahead = archive.index.is_none() || options.all_load || options.load_objc || mode == Mode::ForceLoad;
+    let is_forced = config.options.forces(mode);
+    let archive = container::Archive::parse(data, !is_forced).with_context(|| path.display().to_string())?;
+    let read_ahead = archive.index.is_none() || config.options.load_objc;
     let read_member = |member: &container::Member<'data>| {
         let file = PathBuf::from(OsStr::from_bytes(member.name));
         let name = format!("{}({})", path.display(), file.display());
@@ -143,7 +148,7 @@ fn parse_archive<'data>(
         Ok(member)
     };
     let members = first_error(archive.members.par_iter().map(read_member))?;
-    let index = archive.index.unwrap_or_else(|| {
+    let index = archive.index.or(is_forced.then(Vec::new)).unwrap_or_else(|| {
         let parsed = members.iter().enumerate().filter_map(|(index, member)| Some((index, member.contents.as_ref()?)));
         parsed.flat_map(|(index, contents)| contents.definitions().into_iter().map(move |name| (name, index))).collect()
     });

@@ -105,7 +105,7 @@ fn place_atoms(program: &Program, sections: &mut [OutputSection]) -> Result<Prim
             placements[id] = placements[first];
         }
     }
-    for (&id, &first) in &program.folded {
+    for (id, first) in program.folded.iter().filter_map(|(id, first)| Some((id, first.expand()?))) {
         if placements[id].section == 0 {
             placements[id] = placements[first];
         }

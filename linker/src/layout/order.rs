@@ -44,7 +44,7 @@ pub fn apply<'link, 'data: 'link>(program: &Program, sections: impl Iterator<Ite
             let entries = entries.get(without_suffix(symbol.name.bytes))?;
             let (rank, _) = entries.iter().find(|(_, file)| file.is_none_or(|file| is_named(unit, file)))?;
             let atom = unit.atom_id(place.atom);
-            Some((program.folded.get(&atom).copied().unwrap_or(atom), *rank))
+            Some((program.folded[atom].expand().unwrap_or(atom), *rank))
         };
         unit.object.symbols.iter().filter_map(rank_of).collect()
     };

@@ -25,7 +25,7 @@ impl Rewriter<'_, '_> {
         if categories.is_empty() {
             return;
         }
-        let mut by_class: IndexMap<Pointee, Vec<Address>> = IndexMap::new();
+        let mut by_class = IndexMap::<Pointee, Vec<Address>, hashbrown::DefaultHashBuilder>::default();
         for category in categories {
             if let Some(Some(class)) = self.program.pointer_at(at(category, CATEGORY_CLASS)) {
                 by_class
@@ -36,18 +36,20 @@ impl Rewriter<'_, '_> {
         }
         let classes: HashSet<Address> = self.listed_in(b"__objc_classlist").into_iter().collect();
         let with_load: HashSet<Address> = self.listed_in(b"__objc_nlcatlist").into_iter().collect();
-        let mut merged = HashSet::new();
-        for (class, categories) in by_class {
+        let read = |(class, categories): (Pointee, Vec<Address>)| {
             let class = matches!(class.0, Referent::Local(_)).then(|| self.program.address_of(class)).flatten();
             let data = class.filter(|class| classes.contains(class)).and_then(|class| self.class_data(class));
             let base = data.and_then(|data| self.class_lists(data));
             let metaclass = data.filter(|_| base.is_some()).map(|[_, metaclass]| metaclass);
             let plain = categories.iter().take_while(|category| !with_load.contains(*category));
             let parts: Vec<Lists> = base.into_iter().chain(plain.map_while(|&one| self.category_lists(one))).collect();
-            if parts.len() > 1 {
-                self.merge(&parts, metaclass);
-                merged.extend(categories.iter().skip(usize::from(metaclass.is_none())).take(parts.len() - 1).copied());
-            }
+            (parts.len() > 1).then_some((parts, metaclass, categories))
+        };
+        let groups: Vec<_> = Vec::from_iter(by_class).into_par_iter().filter_map(read).collect();
+        let mut merged = HashSet::new();
+        for (parts, metaclass, categories) in groups {
+            self.merge(&parts, metaclass);
+            merged.extend(categories.iter().skip(usize::from(metaclass.is_none())).take(parts.len() - 1).copied());
         }
         self.unlist(&merged);
     }

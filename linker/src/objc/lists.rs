@@ -4,10 +4,11 @@
 //! touch it.
 
 use super::{CATEGORY_CLASS_METHODS, CATEGORY_METHODS, DATA_METHODS, Rewriter, at};
-use crate::program::Referent;
+use crate::program::AtomId;
 use crate::rewrite::{Address, Field, Pointee, pointee};
-use hashbrown::HashMap;
-use thinweld_macho::{SectionName, abi};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use thinweld_macho::{Append, SectionName, abi};
 
 const HEADER_SIZE: u64 = 8;
 const RELATIVE_ENTRY_SIZE: u32 = 12;
@@ -58,35 +59,49 @@ impl Rewriter<'_, '_> {
     }
 
     pub(super) fn make_method_lists_relative(&mut self) {
-        let classes = self.listed_in(b"__objc_classlist").into_iter().filter_map(|class| self.class_data(class));
-        let mut slots: Vec<Address> = classes.flatten().map(|data| at(data, DATA_METHODS)).collect();
+        let classes = self.listed_in(b"__objc_classlist").into_par_iter().filter_map(|class| self.class_data(class));
+        let mut slots: Vec<Address> = classes.flatten_iter().map(|data| at(data, DATA_METHODS)).collect();
         for category in self.listed_in(b"__objc_catlist") {
             slots.extend([CATEGORY_METHODS, CATEGORY_CLASS_METHODS].map(|offset| at(category, offset)));
         }
-        let mut replacements = HashMap::new();
-        for slot in slots {
-            let Some(old) = self.program.follow(slot) else { continue };
-            if let Some(new) = *replacements.entry(old).or_insert_with(|| self.add_relative_list(slot, old)) {
-                self.program.set_pointer(slot, new);
-                self.program.supersede(old);
-            }
+        let read = |slot: Address| {
+            let (old, pointers) = (self.program.follow(slot)?, self.read_list(slot, ListKind::Methods)?);
+            pointers.iter().all(|&pointee| self.program.address_of(pointee).is_some()).then_some((slot, old, pointers))
+        };
+        let (mut lists, mut users) = (IndexMap::<_, _, hashbrown::DefaultHashBuilder>::default(), Vec::new());
+        for (slot, old, pointers) in slots.into_par_iter().filter_map(read).collect::<Vec<_>>() {
+            users.push((slot, old, lists.insert_full(old, pointers).0 as u32));
+        }
+        let first = self.add_relative_lists(&lists.into_iter().collect::<Vec<_>>());
+        for (slot, old, number) in users {
+            self.program.set_pointer(slot, (AtomId(first.0 + number), 0));
+            self.program.supersede(old);
         }
     }
 
-    fn add_relative_list(&mut self, slot: Address, old: Address) -> Option<Address> {
-        let mut pointers = self.read_list(slot, ListKind::Methods)?;
-        pointers.iter().try_for_each(|&pointee| self.program.address_of(pointee).map(drop))?;
-        for name in pointers.iter_mut().step_by(3) {
-            *name = (Referent::Local(self.add_selector_reference(*name)), 0);
+    /// Each comes with the address of the list that it replaces. Gives the first of consecutive atoms.
+    fn add_relative_lists(&mut self, lists: &[(Address, Vec<Pointee>)]) -> AtomId {
+        let names: Vec<Pointee> = lists.iter().flat_map(|list| list.1.iter().step_by(3)).copied().collect();
+        let own = self.program.units.last_mut().expect("the linker has a unit");
+        own.object.relocations.reserve(7 * names.len());
+        let mut references = (self.add_selector_references(&names).0..).map(|atom| pointee((AtomId(atom), 0)));
+
+        let mut data = Vec::new();
+        for (_, pointers) in lists {
+            data.put_u32s(&[IS_RELATIVE | RELATIVE_ENTRY_SIZE, pointers.len() as u32 / 3]);
+            data.resize(data.len() + 4 * pointers.len(), 0);
         }
-        let mut data = [IS_RELATIVE | RELATIVE_ENTRY_SIZE, pointers.len() as u32 / 3].map(u32::to_le_bytes).concat();
-        data.resize(data.len() + 4 * pointers.len(), 0);
-        let label = self.labels.get(&old).copied().unwrap_or_default();
         let section = (SectionName::new("__TEXT", "__objc_methlist"), abi::S_REGULAR, 3);
-        let list = self.program.add_atom(section, label, self.storage.keep(data));
-        let entries = (HEADER_SIZE..).step_by(4).zip(pointers);
-        let fields = entries.flat_map(|(offset, target)| Field::difference(offset, target, pointee((list, offset))));
-        self.program.set_fields(list, fields);
-        Some((list, 0))
+        let sizes = lists.iter().map(|list| HEADER_SIZE + 4 * list.1.len() as u64);
+        let first = self.program.add_atoms(section, sizes, self.storage.keep(data));
+        for (list, (old, pointers)) in (first.0..).map(AtomId).zip(lists) {
+            self.program.add_label(list, self.labels.get(old).copied().unwrap_or_default());
+            let methods = pointers.as_chunks().0.iter().zip(references.by_ref());
+            let targets = methods.flat_map(|(&[_, types, code], reference)| [reference, types, code]);
+            let entries = (HEADER_SIZE..).step_by(4).zip(targets);
+            let fields = entries.flat_map(|(offset, to)| Field::difference(offset, to, pointee((list, offset))));
+            self.program.set_fields(list, fields);
+        }
+        first
     }
 }

@@ -7,10 +7,11 @@ mod lists;
 pub mod stubs;
 
 use crate::input::Storage;
-use crate::program::{AtomId, Program, Value};
+use crate::program::{AtomId, Program, Unit};
 use crate::rewrite::{Address, Field, Pointee};
 use hashbrown::HashMap;
-use thinweld_macho::object_file::SymbolKind;
+use rayon::prelude::*;
+use thinweld_macho::object_file::{Symbol, SymbolKind};
 use thinweld_macho::{SectionName, abi};
 
 /// A class points to its metaclass and to its constant data. Swift sets the low bits of the latter pointer.
@@ -44,13 +45,18 @@ pub fn rewrite<'data>(program: &mut Program<'data>, storage: &'data Storage) {
     if !merges_categories && !config.relative_method_lists {
         return;
     }
-    for unit in rewriter.program.units.iter().filter(|unit| unit.object.objc_image_info.is_some()) {
-        for symbol in unit.object.symbols.iter().filter(|symbol| symbol.name.bytes.starts_with(b"__OBJC_")) {
-            if let SymbolKind::Defined(place) = symbol.kind {
-                rewriter.labels.insert((unit.atom_id(place.atom), place.offset), symbol.name.bytes);
-            }
-        }
-    }
+    let labels_in = |unit: &Unit<'data>| {
+        let label = |symbol: &Symbol<'data>| {
+            let SymbolKind::Defined(place) = symbol.kind else { return None };
+            let is_list = unit.object.section_of(&unit.object.atoms[place.atom as usize]).name.section
+                == b"__objc_const"
+                && symbol.name.bytes.starts_with(b"__OBJC_");
+            is_list.then_some(((unit.atom_id(place.atom), place.offset), symbol.name.bytes))
+        };
+        Vec::from_iter(unit.object.objc_image_info.iter().flat_map(|_| &unit.object.symbols).filter_map(label))
+    };
+    rewriter.labels =
+        rewriter.program.units.par_iter().map(labels_in).collect::<Vec<_>>().concat().into_iter().collect();
     if merges_categories {
         rewriter.merge_categories();
     }
@@ -66,18 +72,17 @@ fn at((atom, start): Address, offset: u64) -> Address {
 impl Rewriter<'_, '_> {
     /// The atoms of the tables of pointers that have this section name.
     fn tables(&self, name: &[u8]) -> Vec<AtomId> {
-        let mut tables = Vec::new();
-        for unit in self.program.units.iter().filter(|unit| unit.object.objc_image_info.is_some()) {
-            for section in unit.object.sections.iter().filter(|section| section.name.section == name) {
-                tables.extend(section.atoms.clone().map(|index| unit.atom_id(index)));
-            }
-        }
-        tables
+        let units = self.program.units.par_iter().with_min_len(64).filter(|unit| unit.object.objc_image_info.is_some());
+        let tables = units.flat_map_iter(|unit| {
+            let sections = unit.object.sections.iter().filter(|section| section.name.section == name);
+            sections.flat_map(|section| section.atoms.clone()).map(|index| unit.atom_id(index))
+        });
+        tables.collect()
     }
 
     /// The classes or categories that such tables list.
     fn listed_in(&self, name: &[u8]) -> Vec<Address> {
-        let fields = self.tables(name).into_iter().flat_map(|table| self.program.fields(table));
+        let fields = self.tables(name).into_par_iter().flat_map_iter(|table| self.program.fields(table));
         fields.filter_map(|field| self.program.address_of(field.pointee)).collect()
     }
 
@@ -87,11 +92,14 @@ impl Rewriter<'_, '_> {
         Some([data_of(class)?, data_of(self.program.follow(at(class, METACLASS))?)?])
     }
 
-    /// Folding later leaves one reference for each name.
-    fn add_selector_reference(&mut self, name: Pointee) -> Value {
+    /// Gives the first of consecutive atoms. Folding later leaves one reference for each name.
+    fn add_selector_references(&mut self, names: &[Pointee]) -> AtomId {
         let section = (SectionName::new("__DATA", "__objc_selrefs"), abi::S_LITERAL_POINTERS, 3);
-        let reference = self.program.add_atom(section, b"", &[0; 8]);
-        self.program.set_fields(reference, [Field::pointer(0, name)]);
-        Value::Atom(reference, 0)
+        let zeros = self.storage.keep(vec![0; 8 * names.len()]);
+        let first = self.program.add_atoms(section, names.iter().map(|_| 8), zeros);
+        for (reference, &name) in (first.0..).map(AtomId).zip(names) {
+            self.program.set_fields(reference, [Field::pointer(0, name)]);
+        }
+        first
     }
 }

@@ -48,7 +48,7 @@ impl Rewriter<'_, '_> {
             }
             let names = (SectionName::new("__TEXT", "__objc_methname"), abi::S_CSTRING_LITERALS, 0);
             let name = self.program.add_atom(names, b"", self.storage.keep([stub.selector, &[0]].concat()));
-            let selector = self.add_selector_reference(pointee((name, 0)));
+            let selector = Value::Atom(self.add_selector_references(&[pointee((name, 0))]), 0);
 
             let is_small = config.options.small_message_stubs;
             let template = config.target.architecture.message_stub(stub.class.is_some(), is_small);
@@ -64,7 +64,7 @@ impl Rewriter<'_, '_> {
                 Some(Field { offset, kind, form, size: 4, pointee: (referent, 0) })
             });
             self.program.set_fields(code, fields);
-            self.program.values[id] = Value::Atom(code, 0);
+            self.program.set_value(id, Value::Atom(code, 0));
         }
     }
 }

@@ -213,6 +213,11 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Whether every member is loaded of an archive that was asked for in this way.
+    pub fn forces(&self, mode: Mode) -> bool {
+        mode == Mode::ForceLoad || self.all_load && mode != Mode::AutoLink
+    }
+
     pub fn allows_undefined(&self, name: &[u8]) -> bool {
         self.allowed_undefined.iter().any(|allowed| allowed.as_bytes() == name)
     }

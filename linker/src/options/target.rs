@@ -5,7 +5,7 @@ use crate::input::Storage;
 use anyhow::{Context, Result, ensure};
 use thinweld_macho::architecture::{Architecture, SUPPORTED};
 use thinweld_macho::container::{self, FileKind};
-use thinweld_macho::object_file::Object;
+use thinweld_macho::object_file::{Frames, Object};
 use thinweld_macho::{Deployment, Platform, Target};
 
 const DEPLOYMENT_VARIABLES: [(&str, Platform); 4] = [
@@ -58,7 +58,7 @@ fn first_object(options: &Options) -> Option<(&'static dyn Architecture, Option<
             return Some((*SUPPORTED.iter().find(|&&known| crate::lto::architecture(known) == wanted)?, None));
         }
         SUPPORTED.iter().filter(|_| container::identify(data) == FileKind::Object).find_map(|&architecture| {
-            Some((architecture, Object::parse(data, architecture).ok()?.deployments.first().copied()))
+            Some((architecture, Object::parse(data, architecture, Frames::Needed).ok()?.deployments.first().copied()))
         })
     })
 }

@@ -29,8 +29,10 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
     let program = Program::new(resolver)?;
     let live = find_live_atoms(&program);
     let mut sections = Sections::place(&program, &live)?;
-    let (sources, mut stabs) = (debug_map::sources(&program), Vec::new());
-    debug_map::add(&program, &sources, &|atom| sections.locate(atom), &mut stabs);
+    let (sources, mut stabs) = (debug_map::sources(&program), Vec::from_iter(debug_map::swift_modules(&program)));
+    for source in sources.iter().flatten() {
+        debug_map::visit_stabs(&program, source, &|atom| sections.locate(atom), |stab, _| stabs.push(stab));
+    }
     let symbols = symbols::Table::new(&program, &sections, stabs);
     sections.fill(&program, &symbols)?;
 

@@ -89,9 +89,13 @@ impl<'data> Resolver<'data> {
         let files = first_error(paths.par_iter().zip(&modes).with_max_len(1).map(parse))?;
         let symbol_count = |parsed: &Parsed| match parsed {
             Parsed::Object(contents) => contents.global_count(),
-            _ => 0,
+            Parsed::Archive(archive) => {
+                archive.members.iter().flat_map(|it| &it.contents).map(|it| it.global_count()).sum()
+            }
+            Parsed::Libraries(_) => 0,
         };
-        self.symbols.reserve(files.iter().map(symbol_count).sum::<usize>() / 2);
+        self.symbols.reserve(files.par_iter().map(symbol_count).sum::<usize>() * 3 / 4);
+        let _span = tracing::info_span!("enter symbols").entered();
         for ((parsed, path), mode) in files.into_iter().zip(&paths).zip(modes) {
             self.add_input(parsed, path, mode)?;
         }
@@ -132,7 +136,7 @@ impl<'data> Resolver<'data> {
         });
 
         let options = &self.config.options;
-        let is_forced = mode == Mode::ForceLoad || options.all_load && mode != Mode::AutoLink;
+        let is_forced = options.forces(mode);
         for id in (0..count).map(member_id) {
             let Some(contents) = &self.libraries.member(id).contents else { continue };
             if is_forced || options.load_objc && contents.has_objc_or_swift() && !self.repeats_classes(contents) {

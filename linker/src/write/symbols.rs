@@ -1,81 +1,32 @@
-//! The tables of `__LINKEDIT` that list symbols and functions.
+//! What the tables of `__LINKEDIT` say about symbols and functions.
 
 use super::Image;
-use crate::debug_map;
-use crate::program::{Referent, Unit, Value};
+use crate::program::{Unit, Value};
 use crate::resolve::symbols::{Definition, SymbolId};
-use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use thinweld_macho::export_trie::{self, Export};
-use thinweld_macho::header::{SymbolEntry, encode_symbols};
+use thinweld_macho::header::SymbolEntry;
 use thinweld_macho::object_file::{SymbolKind, is_code};
 use thinweld_macho::{Append, abi};
 
-pub struct SymbolTables {
-    pub table: Vec<u8>,
-    pub strings: Vec<u8>,
-    pub indirect: Vec<u8>,
-    pub export_trie: Vec<u8>,
-    /// Local, exported and imported.
-    pub counts: [u32; 3],
-    /// Some export takes part in the loader's coalescing of weak definitions.
-    pub defines_weak: bool,
-}
-
 impl<'data> Image<'_, 'data> {
-    #[tracing::instrument(name = "symbol tables", skip_all)]
-    pub(super) fn symbol_tables(&self) -> SymbolTables {
-        let program = self.program;
-        let name = |id: &SymbolId| program.symbols[*id].name.bytes;
-        let defined = program.symbols.keys().filter_map(|id| Some((id, self.global_entry(id)?)));
-        let (mut exports, hidden): (Vec<_>, Vec<_>) = defined.partition(|&(id, _)| program.symbols[id].is_exported);
-        exports.par_sort_unstable_by_key(|(_, entry)| entry.name);
-        let mut imports: Vec<SymbolId> = self.indirections.imports.iter().copied().collect();
-        imports.sort_unstable_by_key(name);
-
-        let encode_table = || {
-            let debug_sources = debug_map::sources(program);
-            let mut entries = Vec::new();
-            if !program.config.options.no_local_symbols {
-                entries.par_extend(program.units.par_iter().flat_map_iter(|unit| self.local_entries(unit)));
-                let is_listed = |&&(id, entry): &&(SymbolId, SymbolEntry)| {
-                    program.values[id] != Value::Header
-                        && !matches!(entry.name, [b'l' | b'L', ..])
-                        && program.config.lists_local(entry.name)
-                        && !program.is_folded(program.values[id])
-                };
-                let hidden = hidden.iter().filter(is_listed);
-                entries.extend(hidden.map(|&(_, entry)| SymbolEntry { kind: entry.kind | abi::N_PEXT, ..entry }));
-            }
-            let locate = |atom| {
-                let section = self.layout.placements[atom].section;
-                (section != 0).then(|| (section, self.layout.address(Value::Atom(atom, 0))))
-            };
-            debug_map::add(program, &debug_sources, &locate, &mut entries);
-            let counts = [entries.len(), exports.len(), imports.len()].map(|count| count as u32);
-            let mut indices = SecondaryMap::with_default(abi::INDIRECT_SYMBOL_LOCAL);
-            let exported = exports.iter().map(|&(id, entry)| (id, self.export_entry(id, entry)));
-            for (id, entry) in exported.chain(imports.iter().map(|&id| (id, self.import_entry(id)))) {
-                indices[id] = entries.len() as u32;
-                entries.push(entry);
-            }
-            let (mut table, strings) = encode_symbols(&entries);
-            // The value of a re-export is the string of the import that it stands for.
-            for (position, &(id, _)) in (counts[0] as usize..).zip(&exports).filter(|(_, (_, e))| e.kind == abi::N_INDR)
-            {
-                let import = 16 * indices[self.reexported(id)] as usize;
-                table.copy_within(import..import + 4, 16 * position + 8);
-            }
-            ((table, strings), self.indirect_symbols(&indices), counts)
-        };
-        let encode_trie = || export_trie::build(&exports.iter().map(|(id, _)| self.export(*id)).collect::<Vec<_>>());
-        let (((table, strings), indirect, counts), export_trie) = rayon::join(encode_table, encode_trie);
-        let defines_weak =
-            exports.iter().any(|&(id, _)| program.symbols[id].is_weak || program.symbols[id].is_weak_in_dylib);
-        SymbolTables { table, strings, indirect, export_trie, counts, defines_weak }
+    /// Those that are in the output, by name.
+    #[tracing::instrument(name = "sort exports", skip_all)]
+    pub(super) fn exports(&self) -> Vec<SymbolId> {
+        let symbols = self.program.symbols.values().as_slice().par_iter().enumerate().with_min_len(4096);
+        let exported =
+            symbols.filter(|(_, symbol)| symbol.is_exported).map(|(index, _)| SymbolId::from_u32(index as u32));
+        let mut exports: Vec<_> = exported.filter_map(|id| Some((self.global_entry(id)?.name, id))).collect();
+        super::sort::by_name(&mut exports);
+        exports.into_iter().map(|export| export.1).collect()
     }
 
-    fn global_entry(&self, id: SymbolId) -> Option<SymbolEntry<'data>> {
+    #[tracing::instrument(name = "export trie", skip_all)]
+    pub(super) fn export_trie(&self, exports: &[SymbolId]) -> Vec<u8> {
+        export_trie::build(&exports.par_iter().with_min_len(4096).map(|&id| self.export(id)).collect::<Vec<_>>())
+    }
+
+    pub(super) fn global_entry(&self, id: SymbolId) -> Option<SymbolEntry<'data>> {
         let (symbol, value) = (&self.program.symbols[id], self.program.values[id]);
         let name = symbol.name.bytes;
         if symbol.is_exported && matches!(value, Value::Import(_)) {
@@ -85,12 +36,12 @@ impl<'data> Image<'_, 'data> {
     }
 
     /// The import behind a re-export.
-    fn reexported(&self, id: SymbolId) -> SymbolId {
+    pub(super) fn reexported(&self, id: SymbolId) -> SymbolId {
         if let Definition::Alias(target) = self.program.symbols[id].definition { target } else { id }
     }
 
     /// A local entry for a value that is in the output.
-    fn entry(&self, name: &'data [u8], value: Value) -> Option<SymbolEntry<'data>> {
+    pub(super) fn entry(&self, name: &'data [u8], value: Value) -> Option<SymbolEntry<'data>> {
         let (kind, section) = match value {
             Value::Atom(atom, _) => (abi::N_SECT, Some(self.layout.placements[atom].section).filter(|&n| n != 0)?),
             Value::Header if !self.layout.sections.is_empty() => (abi::N_SECT, 1),
@@ -100,15 +51,8 @@ impl<'data> Image<'_, 'data> {
         Some(SymbolEntry { name, kind, section, description: 0, value: self.layout.address(value) })
     }
 
-    fn local_entries(&self, unit: &Unit<'data>) -> impl Iterator<Item = SymbolEntry<'data>> {
-        let locals = (0..).zip(&unit.object.symbols).filter(|(_, symbol)| !symbol.external && !symbol.is_temporary());
-        let locals = locals.filter(|(_, symbol)| self.program.config.lists_local(symbol.name.bytes));
-        // With several names at one address, a crash report shows none of them.
-        let locals = locals.filter(|&(index, _)| !self.program.is_folded(unit.own_value(index)));
-        locals.filter_map(|(index, symbol)| self.entry(symbol.name.bytes, unit.own_value(index)))
-    }
-
-    fn export_entry(&self, id: SymbolId, entry: SymbolEntry<'data>) -> SymbolEntry<'data> {
+    pub(super) fn export_entry(&self, id: SymbolId) -> SymbolEntry<'data> {
+        let entry = self.global_entry(id).expect("an export is in the output");
         let description = match self.program.values[id] {
             Value::Header => abi::REFERENCED_DYNAMICALLY,
             _ if self.program.symbols[id].is_weak => abi::N_WEAK_DEF,
@@ -117,7 +61,7 @@ impl<'data> Image<'_, 'data> {
         SymbolEntry { kind: entry.kind | abi::N_EXT, description, ..entry }
     }
 
-    fn import_entry(&self, id: SymbolId) -> SymbolEntry<'data> {
+    pub(super) fn import_entry(&self, id: SymbolId) -> SymbolEntry<'data> {
         let import = self.layout.dependencies.import(self.program, id);
         // The special ordinals are the same here as in binds, cut to a byte.
         let ordinal = u16::from(import.ordinal as u8) << 8;
@@ -147,15 +91,6 @@ impl<'data> Image<'_, 'data> {
         Export { name, flags: kind | weak, offset: self.layout.address(value) - origin, imported_name: None }
     }
 
-    fn indirect_symbols(&self, indices: &SecondaryMap<SymbolId, u32>) -> Vec<u8> {
-        let slot_index = |&referent: &Referent| {
-            self.program.bound_symbol(referent).map_or(abi::INDIRECT_SYMBOL_LOCAL, |id| indices[id])
-        };
-        let stubs = self.indirections.stubs.iter().map(|&id| indices[id]);
-        let lazy = self.indirections.lazy.iter().map(|&id| indices[id]);
-        stubs.chain(self.indirections.got.iter().map(slot_index)).chain(lazy).flat_map(u32::to_le_bytes).collect()
-    }
-
     /// The distances from each function to the next, which tools use where symbols are stripped.
     pub(super) fn function_starts(&self) -> Vec<u8> {
         if self.program.config.options.no_function_starts {
@@ -168,10 +103,13 @@ impl<'data> Image<'_, 'data> {
                 let is_function = is_code(section.header.flags) && !symbol.is_temporary();
                 is_function.then(|| self.layout.address(unit.value_at(place)))
             };
-            unit.object.symbols.iter().filter_map(start).collect()
+            let mut starts: Vec<u64> = unit.object.symbols.iter().filter_map(start).collect();
+            starts.sort_unstable();
+            starts
         };
-        let mut starts: Vec<u64> = self.program.units.par_iter().flat_map_iter(starts_of).collect();
-        starts.par_sort_unstable();
+        let mut starts = self.program.units.par_iter().map(starts_of).collect::<Vec<_>>().concat();
+        // Most objects' code lies in one run.
+        starts.par_sort();
         starts.dedup();
         let mut table = Vec::new();
         let mut previous = self.layout.base;

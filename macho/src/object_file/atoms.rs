@@ -7,26 +7,26 @@ use crate::architecture::RawRelocation;
 use crate::bytes::read_u32;
 use anyhow::{Context, Result, bail, ensure};
 use object::LittleEndian as LE;
-use object::read::StringTable;
 use object::read::macho::Nlist;
 
 impl<'data> Object<'data> {
-    pub(super) fn cut_into_atoms(&mut self, symbols: &[RawSymbol], strings: StringTable<'data>) -> Result<()> {
+    pub(super) fn cut_into_atoms(&mut self, symbols: &[RawSymbol], strings: &[u8]) -> Result<()> {
         let mut labels = vec![Vec::new(); self.sections.len()];
         for symbol in symbols.iter().filter(|_| self.subsections_via_symbols) {
             let starts_atom = symbol.n_type & (abi::N_STAB | abi::N_TYPE) == abi::N_SECT
                 && symbol.n_desc(LE) & abi::N_ALT_ENTRY == 0
-                && (symbol.n_type & abi::N_EXT != 0 || !symbol.name(LE, strings)?.starts_with(b"L"));
+                && (symbol.n_type & abi::N_EXT != 0 || strings.get(symbol.n_strx(LE) as usize) != Some(&b'L'));
             let index = usize::from(symbol.n_sect).wrapping_sub(1);
             if let Some(section) = self.sections.get(index).filter(|_| starts_atom) {
                 labels[index].push(symbol.n_value(LE).wrapping_sub(section.address).min(section.size));
             }
         }
-        for (index, (section, labels)) in self.sections.iter_mut().zip(labels).enumerate() {
-            if is_for_tools(section) {
-                continue;
-            }
-            let starts = atom_starts(section, labels).with_context(|| format!("in section {}", section.name))?;
+        for (section, labels) in self.sections.iter().zip(&mut labels) {
+            let starts = (!is_for_tools(section)).then(|| atom_starts(section, std::mem::take(labels))).transpose();
+            *labels = starts.with_context(|| format!("in section {}", section.name))?.unwrap_or_default();
+        }
+        self.atoms.reserve_exact(labels.iter().map(Vec::len).sum());
+        for (index, (section, starts)) in self.sections.iter_mut().zip(labels).enumerate() {
             let first = self.atoms.len() as u32;
             self.atoms.extend(starts.iter().enumerate().map(|(position, &offset)| Atom {
                 section: index as u32,
@@ -63,6 +63,7 @@ impl<'data> Object<'data> {
     }
 
     /// What a relocation refers to, and the addend from there.
+    #[inline]
     pub(super) fn target_of(&self, raw: &RawRelocation) -> Result<(RelocationTarget, i64)> {
         if raw.external {
             let symbol = self.symbols.get(raw.index as usize);
@@ -80,7 +81,6 @@ impl<'data> Object<'data> {
     /// `relocations` are in order of offset.
     pub(super) fn attach_relocations(&mut self, section: usize, relocations: &[RawRelocation]) -> Result<()> {
         let mut pending = relocations.iter().copied().peekable();
-        self.relocations.reserve(relocations.len());
         for index in self.sections[section].atoms.clone() {
             let Atom { offset: start, size, .. } = self.atoms[index as usize];
             let first = self.relocations.len() as u32;
@@ -112,6 +112,7 @@ impl<'data> Object<'data> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn push_relocation(&mut self, raw: &RawRelocation, atom_offset: u64) -> Result<()> {
         let (target, addend) = self.target_of(raw)?;
         let offset = raw.offset - atom_offset as u32;

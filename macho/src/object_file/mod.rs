@@ -15,6 +15,14 @@ pub use hints::{Hint, HintKind};
 pub use origins::Origin;
 use std::ops::Range;
 
+/// Which FDEs an object's unwind entries name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Frames {
+    All,
+    /// Not those of functions whose compact encoding will always do.
+    Needed,
+}
+
 #[derive(Default)]
 pub struct Object<'data> {
     /// The whole file.
@@ -157,25 +165,30 @@ pub struct DataInCode {
     pub kind: u16,
 }
 
+#[inline]
 pub fn is_zero_fill(flags: u32) -> bool {
     matches!(flags & abi::SECTION_TYPE, abi::S_ZEROFILL | abi::S_GB_ZEROFILL | abi::S_THREAD_LOCAL_ZEROFILL)
 }
 
 /// Whether a section is part of the template that each thread's variables are copied from.
+#[inline]
 pub fn is_thread_template(flags: u32) -> bool {
     matches!(flags & abi::SECTION_TYPE, abi::S_THREAD_LOCAL_REGULAR | abi::S_THREAD_LOCAL_ZEROFILL)
 }
 
+#[inline]
 pub fn is_code(flags: u32) -> bool {
     flags & (abi::S_ATTR_PURE_INSTRUCTIONS | abi::S_ATTR_SOME_INSTRUCTIONS) != 0
 }
 
 impl Section<'_> {
+    #[inline]
     pub fn kind(&self) -> u32 {
         self.flags & abi::SECTION_TYPE
     }
 
     /// Holds constants that may share an address when their bytes are equal.
+    #[inline]
     pub fn is_literals(&self) -> bool {
         matches!(
             self.kind(),
@@ -183,6 +196,7 @@ impl Section<'_> {
         )
     }
 
+    #[inline]
     pub fn is_eh_frame(&self) -> bool {
         self.name == SectionName::new("__TEXT", "__eh_frame")
     }
@@ -190,41 +204,49 @@ impl Section<'_> {
 
 impl Symbol<'_> {
     /// A weak definition, or a weak reference when undefined.
+    #[inline]
     pub fn is_weak(&self) -> bool {
         let flag = if matches!(self.kind, SymbolKind::Undefined) { abi::N_WEAK_REF } else { abi::N_WEAK_DEF };
         !matches!(self.kind, SymbolKind::Common { .. }) && self.description & flag != 0
     }
 
     /// A weak definition whose address nobody compares.
+    #[inline]
     pub fn can_be_hidden(&self) -> bool {
         const BOTH: u16 = abi::N_WEAK_DEF | abi::N_WEAK_REF;
         matches!(self.kind, SymbolKind::Defined(_)) && self.description & BOTH == BOTH
     }
 
+    #[inline]
     pub fn is_never_stripped(&self) -> bool {
         self.description & (abi::N_NO_DEAD_STRIP | abi::REFERENCED_DYNAMICALLY) != 0
     }
 
     /// A label that the compiler made for its own use.
+    #[inline]
     pub fn is_temporary(&self) -> bool {
         !self.external && matches!(self.name.bytes, [] | [b'l' | b'L', ..])
     }
 }
 
 impl<'data> Object<'data> {
+    #[inline]
     pub fn section_of(&self, atom: &Atom) -> &Section<'data> {
         &self.sections[atom.section as usize]
     }
 
     /// Empty for an atom that is filled with zeros.
+    #[inline]
     pub fn data_of(&self, atom: &Atom) -> &'data [u8] {
         self.section_of(atom).data.get(atom.offset as usize..(atom.offset + atom.size) as usize).unwrap_or_default()
     }
 
+    #[inline]
     pub fn relocations_of(&self, atom: &Atom) -> &[Relocation] {
         &self.relocations[atom.relocations.start as usize..atom.relocations.end as usize]
     }
 
+    #[inline]
     pub fn unwind_of(&self, atom: &Atom) -> &[UnwindEntry] {
         &self.unwind[atom.unwind.start as usize..atom.unwind.end as usize]
     }
@@ -268,9 +290,25 @@ impl<'data> Object<'data> {
         size: u64,
         data: &'data [u8],
     ) -> Place {
-        let (section, atom) = (self.sections.len() as u32, self.atoms.len() as u32);
-        self.sections.push(Section { name, flags, address: 0, size, alignment, data, atoms: atom..atom + 1 });
-        self.atoms.push(Atom { section, alignment, offset: 0, size, relocations: 0..0, unwind: 0..0 });
-        Place { atom, offset: 0 }
+        Place { atom: self.add_divided_section(name, flags, alignment, [size], data).start, offset: 0 }
+    }
+
+    /// Adds a section with atoms of these sizes, each of which has the whole alignment.
+    pub fn add_divided_section(
+        &mut self,
+        name: SectionName<'data>,
+        flags: u32,
+        alignment: u8,
+        sizes: impl IntoIterator<Item = u64>,
+        data: &'data [u8],
+    ) -> Range<u32> {
+        let (section, first, mut end) = (self.sections.len() as u32, self.atoms.len() as u32, 0);
+        self.atoms.extend(sizes.into_iter().map(|size| {
+            end += size;
+            Atom { section, alignment, offset: end - size, size, relocations: 0..0, unwind: 0..0 }
+        }));
+        let atoms = first..self.atoms.len() as u32;
+        self.sections.push(Section { name, flags, address: 0, size: end, alignment, data, atoms: atoms.clone() });
+        atoms
     }
 }

@@ -1,6 +1,6 @@
 //! Reads an object's load commands and symbol table.
 
-use super::{DataInCode, Object, Section, Symbol, SymbolKind, is_zero_fill};
+use super::{DataInCode, Frames, Object, Section, Symbol, SymbolKind, is_zero_fill};
 use crate::architecture::Architecture;
 use crate::bytes::read_u32;
 use crate::container::read_header;
@@ -14,15 +14,17 @@ pub(super) type RawSymbol = abi::Nlist64<LE>;
 
 /// Larger than any address space, and small enough that sums of addresses and sizes cannot overflow.
 const ADDRESS_LIMIT: u64 = 1 << 47;
+/// Room for those that the linker adds, or makes for a few FDEs.
+const SPARE_RELOCATIONS: usize = 16;
 const ALIGNMENT_LIMIT: u32 = 28;
 
 impl<'data> Object<'data> {
-    pub fn parse(data: &'data [u8], architecture: &dyn Architecture) -> Result<Self> {
+    pub fn parse(data: &'data [u8], architecture: &dyn Architecture, wanted: Frames) -> Result<Self> {
         let header = read_header(data, architecture)?;
         let subsections_via_symbols = header.flags(LE) & abi::MH_SUBSECTIONS_VIA_SYMBOLS != 0;
         let mut object = Object { data, subsections_via_symbols, ..Object::default() };
         let mut headers: Vec<&abi::Section64<LE>> = Vec::new();
-        let mut table = SymbolTable::default();
+        let (mut table, mut string_bytes) = (SymbolTable::default(), &[][..]);
         let mut data_in_code: &[abi::DataInCodeEntry<LE>] = &[];
         let mut hints: &[u8] = &[];
         let mut commands = header.load_commands(LE, data, 0)?;
@@ -31,6 +33,7 @@ impl<'data> Object<'data> {
                 headers.extend(segment.sections(LE, rest)?);
             } else if let Some(symtab) = command.symtab()? {
                 table = symtab.symbols::<abi::MachHeader64<LE>, _>(LE, data)?;
+                string_bytes = data.get(symtab.stroff.get(LE) as usize..).unwrap_or_default();
             } else if let Some(deployment) = Deployment::read(command, header.cputype(LE))? {
                 object.deployments.push(deployment);
             } else if command.cmd() == abi::LC_LINKER_OPTION {
@@ -53,7 +56,7 @@ impl<'data> Object<'data> {
         }
 
         let (symbols, strings) = (table.iter().as_slice(), table.strings());
-        object.cut_into_atoms(symbols, strings)?;
+        object.cut_into_atoms(symbols, string_bytes)?;
         object.symbols.reserve_exact(symbols.len());
         for symbol in symbols {
             object.symbols.push(object.read_symbol(symbol, strings)?);
@@ -66,6 +69,10 @@ impl<'data> Object<'data> {
         {
             object.stabs = symbols;
         }
+        let kept = headers.iter().zip(&object.sections).filter(|(_, section)| !section.atoms.is_empty());
+        let count: usize = kept.map(|(header, _)| header.relocations(LE, data).map_or(0, <[_]>::len)).sum();
+        object.relocations.reserve_exact(count + SPARE_RELOCATIONS);
+
         let mut unwind = Vec::new();
         let mut frames = Vec::new();
         for (index, header) in headers.iter().enumerate() {
@@ -87,8 +94,10 @@ impl<'data> Object<'data> {
                 relocations.sort_by_key(|r| (r.offset, r.kind != super::RelocationKind::Subtrahend));
                 if is_compact_unwind {
                     unwind = object.read_compact_unwind(index, &relocations, symbols)?;
+                    unwind.sort_by_key(|entry| entry.function);
                 } else if section.is_eh_frame() {
-                    frames = object.read_eh_frame(index, &relocations, symbols)?;
+                    let spared = if wanted == Frames::Needed { &unwind[..] } else { &[] };
+                    frames = object.read_eh_frame(index, &relocations, symbols, (spared, architecture))?;
                 } else {
                     object.attach_relocations(index, &relocations)?;
                 }

@@ -6,7 +6,7 @@
 use super::reader::RawSymbol;
 use super::{Object, Place, Relocation, RelocationKind, RelocationTarget, SymbolKind, UnwindEntry, is_code};
 use crate::abi;
-use crate::architecture::RawRelocation;
+use crate::architecture::{Architecture, RawRelocation};
 use crate::bytes::{read_signed, read_u32};
 use crate::unwind_info::MODE_MASK;
 use anyhow::{Context, Result, bail, ensure};
@@ -60,11 +60,13 @@ impl Object<'_> {
         symbols: &[RawSymbol],
     ) -> Result<Vec<UnwindEntry>> {
         let data = self.sections[section].data;
-        let fields = Fields { data, relocations, symbols };
-        let read = |start: usize| {
+        let (mut entries, mut rest) = (Vec::with_capacity(data.len() / COMPACT_ENTRY_SIZE), relocations);
+        for start in (0..data.len()).step_by(COMPACT_ENTRY_SIZE) {
+            let count = rest.iter().take_while(|raw| (raw.offset as usize) < start + COMPACT_ENTRY_SIZE).count();
+            let fields = Fields { data, relocations: rest.split_off(..count).unwrap_or_default(), symbols };
             let personality = fields.relocations_in(start + 16, start + 24).first().map(|raw| self.target_of(raw));
             let has_lsda = !fields.relocations_in(start + 24, start + 32).is_empty();
-            Ok(UnwindEntry {
+            entries.push(UnwindEntry {
                 function: self.place_of_address(fields.evaluate(start, 8)?)?,
                 length: read_u32(data, start + 8)?,
                 encoding: read_u32(data, start + 12)?,
@@ -72,19 +74,26 @@ impl Object<'_> {
                 lsda: has_lsda.then(|| self.place_of_address(fields.evaluate(start + 24, 8)?)).transpose()?,
                 fde: None,
                 needs_fde: false,
-            })
-        };
-        (0..data.len()).step_by(COMPACT_ENTRY_SIZE).map(read).collect()
+            });
+        }
+        Ok(entries)
     }
 
-    /// Gives the records their relocations, and returns an entry for each FDE.
+    /// Gives the records their relocations, and returns an entry for each FDE. Those of the functions in `compact`, which
+    /// is sorted, are passed over if no link could need them.
     pub(super) fn read_eh_frame(
         &mut self,
         section: usize,
         relocations: &[RawRelocation],
         symbols: &[RawSymbol],
+        (compact, architecture): (&[UnwindEntry], &dyn Architecture),
     ) -> Result<Vec<UnwindEntry>> {
         let fields = Fields { data: self.sections[section].data, relocations, symbols };
+        // A symbol may keep a record alive by itself.
+        let is_named = |(raw, symbol): (&RawSymbol, &super::Symbol)| {
+            usize::from(raw.n_sect) == section + 1 && !symbol.is_temporary()
+        };
+        let mut compact = if symbols.iter().zip(&self.symbols).any(is_named) { &[] } else { compact };
         let mut formats = HashMap::new();
         let mut entries = Vec::new();
         for atom in self.sections[section].atoms.clone() {
@@ -106,6 +115,17 @@ impl Object<'_> {
             } else {
                 let cie = formats.get(&(start + 4).wrapping_sub(distance_to_cie));
                 let &(cie, format) = cie.context("an FDE has no CIE")?;
+                // Both tables list the functions in one order.
+                let function = self.follow_pointer(atom, 8, format.function_encoding, &fields)?;
+                while compact.first().is_some_and(|entry| self.address_of(entry.function) < function) {
+                    compact = &compact[1..];
+                }
+                if compact
+                    .first()
+                    .is_some_and(|it| self.address_of(it.function) == function && it.suffices(architecture))
+                {
+                    continue;
+                }
                 self.push_difference(4, 4, Place { atom, offset: 4 }, Place { atom: cie, offset: 0 });
                 entries.push(self.read_fde(atom, format, &fields)?);
             }
@@ -134,15 +154,27 @@ impl Object<'_> {
         Ok(UnwindEntry { length, fde: Some(atom), ..UnwindEntry::none(function) })
     }
 
-    /// Finds where a self-relative pointer leads, and makes the relocation that keeps it so.
-    fn relocate_pointer(&mut self, atom: u32, offset: usize, encoding: u8, fields: &Fields) -> Result<Place> {
+    fn address_of(&self, place: Place) -> u64 {
+        let atom = &self.atoms[place.atom as usize];
+        (self.section_of(atom).address + atom.offset).wrapping_add(place.offset)
+    }
+
+    /// The address that a self-relative pointer leads to.
+    fn follow_pointer(&self, atom: u32, offset: usize, encoding: u8, fields: &Fields) -> Result<u64> {
         ensure!(encoding & 0xf0 == 0x10, "pointer encoding {encoding:#x} is not relative to its field");
-        let size = pointer_size(encoding)?;
-        let record = &self.atoms[atom as usize];
-        let field = record.offset + offset as u64;
-        let address = (self.section_of(record).address + field).wrapping_add(fields.evaluate(field as usize, size)?);
-        let place = self.place_of_address(address)?;
-        self.push_difference(offset as u32, size as u8, place, Place { atom, offset: offset as u64 });
+        let distance = fields.evaluate(self.atoms[atom as usize].offset as usize + offset, pointer_size(encoding)?)?;
+        Ok(self.address_of(Place { atom, offset: offset as u64 }).wrapping_add(distance))
+    }
+
+    /// Makes the relocation that keeps such a pointer right.
+    fn relocate_pointer(&mut self, atom: u32, offset: usize, encoding: u8, fields: &Fields) -> Result<Place> {
+        let place = self.place_of_address(self.follow_pointer(atom, offset, encoding, fields)?)?;
+        self.push_difference(
+            offset as u32,
+            pointer_size(encoding)? as u8,
+            place,
+            Place { atom, offset: offset as u64 },
+        );
         Ok(place)
     }
 
@@ -156,9 +188,13 @@ impl Object<'_> {
     /// Joins the two descriptions of each function, and covers the functions that have neither.
     pub(super) fn attach_unwind(&mut self, mut entries: Vec<UnwindEntry>, frames: Vec<UnwindEntry>, dwarf_mode: u32) {
         entries.extend(frames);
+        let mut is_covered = vec![false; self.atoms.len()];
+        entries.iter().for_each(|entry| is_covered[entry.function.atom as usize] |= entry.function.offset == 0);
         let code = self.sections.iter().filter(|section| is_code(section.flags));
         let starts = code.flat_map(|section| section.atoms.clone()).map(|atom| Place { atom, offset: 0 });
-        entries.extend(starts.map(UnwindEntry::none));
+        let bare: Vec<Place> = starts.filter(|start| !is_covered[start.atom as usize]).collect();
+        entries.reserve_exact(bare.len());
+        entries.extend(bare.into_iter().map(UnwindEntry::none));
         for symbol in self.symbols.iter().filter(|symbol| !symbol.is_temporary()) {
             if let SymbolKind::Defined(place) = symbol.kind
                 && place.offset != 0
@@ -186,11 +222,18 @@ impl Object<'_> {
             let range = &mut self.atoms[entry.function.atom as usize].unwind;
             *range = if range.start == range.end { index as u32 } else { range.start }..index as u32 + 1;
         }
+        entries.shrink_to_fit();
         self.unwind = entries;
     }
 }
 
 impl UnwindEntry {
+    /// A function with a personality needs its FDE if that turns out to be the fourth.
+    fn suffices(&self, architecture: &dyn Architecture) -> bool {
+        let is_compact = self.encoding != 0 && self.encoding & MODE_MASK != architecture.properties().unwind_dwarf_mode;
+        is_compact && self.length != 0 && self.personality.is_none()
+    }
+
     fn none(function: Place) -> Self {
         Self { function, length: 0, encoding: 0, personality: None, lsda: None, fde: None, needs_fde: false }
     }

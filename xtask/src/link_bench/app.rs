@@ -5,12 +5,13 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use fastrand::Rng;
 use thinweld_tests::cache::Fingerprint;
 use thinweld_tests::process::CommandExt;
-use thinweld_tests::toolchain::Architecture;
+use thinweld_tests::toolchain::{Architecture, llvm_tool};
 
 use super::{Workload, inputs};
 
@@ -107,6 +108,10 @@ fn generate(architecture: Architecture, folder: &Path, modules: usize, form: &st
             .arg("-o")
             .arg(&object)
             .succeed()?;
+        // Copies must not share the module's hash, so it is left out.
+        if form != "-fno-lto" {
+            Command::new(llvm_tool("opt")).arg("--module-summary").arg(&object).arg("-o").arg(&object).succeed()?;
+        }
         anyhow::Ok(fs::read(object)?)
     };
     let templates = (0..TEMPLATES).map(|seed| compile(&format!("template{seed}.m"), &template(seed)?));
