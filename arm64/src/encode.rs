@@ -82,6 +82,7 @@ impl Condition {
     pub const EQUAL: Condition = Condition(0);
     pub const NOT_EQUAL: Condition = Condition(1);
     pub const CARRY: Condition = Condition(2);
+    pub const NEGATIVE: Condition = Condition(4);
     pub const OVERFLOW: Condition = Condition(6);
     pub const HIGHER: Condition = Condition(8);
 
@@ -158,6 +159,10 @@ pub fn constant(register: u32, value: u64) -> impl Iterator<Item = u32> {
 pub const SCALED_OFFSET: u32 = 1 << 24;
 pub const REGISTER_OFFSET: u32 = 0x0020_0800;
 pub const POST_INDEX: u32 = 1 << 10;
+pub const PRE_INDEX: u32 = 3 << 10;
+/// These two flip bits of a [`pair`].
+pub const PRE_INDEXED_PAIR: u32 = 1 << 23;
+pub const POST_INDEXED_PAIR: u32 = 3 << 23;
 pub const LOADS: u32 = 1 << 22;
 pub const FLOAT_ACCESS: u32 = 1 << 26;
 
@@ -213,6 +218,14 @@ impl Jump {
 }
 
 impl buffer::Jump for Jump {
+    fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    fn from_bits(bits: u32) -> Self {
+        Jump(bits)
+    }
+
     fn size(self, distance: i64) -> u32 {
         let reach = 2 << self.field().0;
         match self.0 & !31 {

@@ -8,13 +8,14 @@ mod operation;
 mod select;
 
 pub use assembly::DIALECT;
+pub use emit::Calling;
 
 use anyhow::Result;
-use operation::{Form, Operation};
+use operation::{Base, Form, Operation};
 use select::Selector;
 use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::Register;
-use thinweld_codegen::selection::{CallingConvention, Calls, Pairs, Selection, Values};
+use thinweld_codegen::selection::{CallingConvention, Calls, Expense, Pairs, Selection, Values};
 use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
 use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
@@ -38,6 +39,9 @@ impl Target for Arm64 {
         registers: convention::register_file,
         saved_register_ends: None,
     };
+
+    const FILLS_REGISTERS: bool = true;
+    const CHAINS_COMPARISONS: bool = true;
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value)
@@ -63,6 +67,19 @@ impl Target for Arm64 {
         Selector::new(selection, self).copy_source(value)
     }
 
+    fn expense(recipe: &Operation) -> Expense {
+        match recipe.form {
+            Form::Constant(bits) if recipe.word == 0 && encode::constant(0, bits).count() == 1 => Expense::Cheap,
+            Form::Address { base, .. } | Form::Access { base, .. }
+                if !matches!(base, Base::Place(..) | Base::Constant(_)) =>
+            {
+                Expense::Cheap
+            }
+            Form::Fields { .. } => Expense::Cheap,
+            _ => Expense::Dear,
+        }
+    }
+
     fn exit_kind(terminator: &Operation) -> ExitKind {
         match terminator.form {
             Form::Branch => ExitKind::Conditional,
@@ -70,11 +87,12 @@ impl Target for Arm64 {
             Form::IndirectJump => ExitKind::Indirect,
             Form::Return => ExitKind::Return,
             Form::TailCall(_) => ExitKind::TailCall,
+            Form::Trap => ExitKind::Unreachable,
             _ => ExitKind::Other,
         }
     }
 
     fn emit(code: &Allocated<Operation>) -> Result<CompiledFunction> {
-        thinweld_codegen::emit::emit(code, emit::Emitter::new(code))
+        thinweld_codegen::emit::emit(code, || emit::Emitter::new(code))
     }
 }

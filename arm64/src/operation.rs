@@ -7,14 +7,14 @@ pub const BRANCH_RELOCATION: u8 = 2;
 pub const POINTER_TO_GOT: u8 = 7;
 
 /// Each is the type for a page; the next one is that for the offset within it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum PageKind {
     Direct = 3,
     Got = 5,
     ThreadLocal = 8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     /// The last operand.
     Register,
@@ -27,15 +27,17 @@ pub enum Base {
     Constant(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
     None,
     /// Sets the flags from its operands and does nothing else, so repeating it is needless.
     Compares,
+    /// Compares with zero, and only the zero and sign flags are read.
+    TestsSign,
     SetsFlags,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     /// One operand for each field whose bit is set, from the destination on.
     Fields {
@@ -49,6 +51,12 @@ pub enum Form {
         base: Base,
         offset: i32,
         may_merge: bool,
+    },
+    /// The word is for one of two neighbouring accesses. The operands are the registers, lower first, that are not zero.
+    Pair {
+        base: Base,
+        offset: i32,
+        is_zero: [bool; 2],
     },
     /// Result.
     Address {
@@ -85,9 +93,10 @@ pub enum Form {
     /// Index; the word is an index into the tables.
     JumpTable,
     IndirectJump,
+    Trap,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
     pub form: Form,
     pub word: u32,

@@ -1,6 +1,8 @@
 //! Machine code in the making. Jumps and padding get their sizes at the end, when all distances are known.
 
 use crate::{Fragment, Relocation, RelocationTarget};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(pub u32);
@@ -8,6 +10,8 @@ pub struct Label(pub u32);
 /// A target's instruction that refers to a label and has a longer form for longer distances. A distance counts from
 /// the instruction's start.
 pub trait Jump: Copy {
+    fn to_bits(self) -> u32;
+    fn from_bits(bits: u32) -> Self;
     fn size(self, distance: i64) -> u32;
 
     /// `size` may be more than the distance needs.
@@ -37,6 +41,35 @@ struct Gap<J> {
     kind: GapKind<J>,
 }
 
+/// A field that gets one label's distance from another, or else from the field's own end.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Distance<At, End> {
+    pub at: At,
+    pub to: End,
+    pub from: Option<End>,
+    /// With fewer than four, it must not be negative.
+    pub bytes: u32,
+    /// It counts in units of two to this power.
+    pub shift: u32,
+}
+
+/// All in finished code that depends on where its parts are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Links {
+    /// With the bits of each, and its destination.
+    pub jumps: Vec<(Range<u32>, u32, u32)>,
+    /// With the alignment that each gives.
+    pub padding: Vec<(Range<u32>, u32)>,
+    pub distances: Vec<Distance<u32, u32>>,
+}
+
+pub struct Finished {
+    pub code: Fragment,
+    /// The offset of each label.
+    pub labels: Vec<u32>,
+    pub links: Links,
+}
+
 pub struct Buffer<J> {
     /// Without the gaps.
     pub bytes: Vec<u8>,
@@ -44,8 +77,7 @@ pub struct Buffer<J> {
     labels: Vec<Point>,
     relocations: Vec<(Point, Relocation)>,
     names: Vec<String>,
-    /// Four bytes that get the first label's distance from the second, or else from their own end.
-    distances: Vec<(Point, Label, Option<Label>)>,
+    distances: Vec<Distance<Point, Label>>,
     /// The strictest that was asked for.
     pub alignment: u32,
     /// How many have been written, where debug information asks whether a step took just one.
@@ -101,9 +133,9 @@ impl<J: Jump> Buffer<J> {
         self.gaps.push(Gap { offset: self.bytes.len() as u32, size: 0, kind: GapKind::Align { alignment, most } });
     }
 
-    pub fn distance(&mut self, to: Label, from: Option<Label>) {
-        self.distances.push((self.point(), to, from));
-        self.raw(&[0; 4]);
+    pub fn distance(&mut self, to: Label, from: Option<Label>, bytes: u32, shift: u32) {
+        self.distances.push(Distance { at: self.point(), to, from, bytes, shift });
+        self.raw(&[0; 4][..bytes as usize]);
     }
 
     /// For the bytes that come next; the offset is filled in later.
@@ -152,31 +184,43 @@ impl<J: Jump> Buffer<J> {
         }
     }
 
-    /// The code, and each label's offset in it.
-    pub fn finish(mut self) -> (Fragment, Vec<u32>) {
+    /// There is no answer if a distance does not fit its field.
+    pub fn finish(mut self) -> Option<Finished> {
         let shifts = self.relax();
         let address = |point: Point| point.offset + shifts[point.gaps as usize];
         let labels: Vec<u32> = self.labels.iter().copied().map(address).collect();
         let mut bytes = Vec::with_capacity(self.bytes.len() + shifts[self.gaps.len()] as usize);
-        let mut copied = 0;
+        let (mut copied, mut links) = (0, Links::default());
         for gap in &self.gaps {
             bytes.extend_from_slice(&self.bytes[copied..gap.offset as usize]);
             copied = gap.offset as usize;
+            let code = bytes.len() as u32..bytes.len() as u32 + gap.size;
             match gap.kind {
                 GapKind::Jump(jump, label) => {
-                    jump.write(gap.size, i64::from(labels[label.0 as usize]) - bytes.len() as i64, &mut bytes)
+                    let target = labels[label.0 as usize];
+                    jump.write(gap.size, i64::from(target) - i64::from(code.start), &mut bytes);
+                    links.jumps.push((code, jump.to_bits(), target));
                 }
-                GapKind::Align { .. } => J::pad(gap.size as usize, &mut bytes),
+                GapKind::Align { alignment, .. } => {
+                    J::pad(gap.size as usize, &mut bytes);
+                    links.padding.push((code, alignment));
+                }
             }
         }
         bytes.extend_from_slice(&self.bytes[copied..]);
-        for &(point, to, from) in &self.distances {
-            let at = address(point);
-            let distance = labels[to.0 as usize].wrapping_sub(from.map_or(at + 4, |from| labels[from.0 as usize]));
-            bytes[at as usize..][..4].copy_from_slice(&distance.to_le_bytes());
+        for &Distance { at, to, from, bytes: size, shift } in &self.distances {
+            let (at, to, from) = (address(at), labels[to.0 as usize], from.map(|from| labels[from.0 as usize]));
+            let distance = to.wrapping_sub(from.unwrap_or(at + size)) >> shift;
+            (u64::from(distance) >> (8 * size) == 0).then_some(())?;
+            bytes[at as usize..][..size as usize].copy_from_slice(&distance.to_le_bytes()[..size as usize]);
+            links.distances.push(Distance { at, to, from, bytes: size, shift });
         }
         let relocations =
             self.relocations.iter().map(|&(point, relocation)| Relocation { offset: address(point), ..relocation });
-        (Fragment { bytes, relocations: relocations.collect(), names: self.names }, labels)
+        Some(Finished {
+            code: Fragment { bytes, relocations: relocations.collect(), names: self.names },
+            labels,
+            links,
+        })
     }
 }

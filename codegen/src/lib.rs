@@ -10,6 +10,7 @@ pub mod frame;
 mod layout;
 mod legalize;
 pub mod machine;
+pub mod outline;
 mod output;
 mod prepare;
 pub mod selection;
@@ -23,13 +24,17 @@ use anyhow::{Context, Result};
 use emit::Allocated;
 use machine::Register;
 use selection::{CallingConvention, Selection};
-use thinweld_ir::{Function, Instruction, Value};
+use thinweld_ir::{Attributes, Function, Instruction, Value};
 
 /// What a target supplies. One is made for each function.
 pub trait Target {
-    type Operation: Copy;
+    type Operation: Copy + Eq + std::hash::Hash;
 
     const CONVENTION: CallingConvention;
+    /// Comparisons, shifts to the right, lanes and the results of calls leave no stray bits above a narrow value.
+    const FILLS_REGISTERS: bool;
+    /// A comparison can depend on the one before it, so that `a < b && c < d` takes one branch.
+    const CHAINS_COMPARISONS: bool;
 
     /// Whether an instruction can be selected as it is. Its types are ones that fit a register: integers of 1, 8, 16,
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
@@ -47,6 +52,8 @@ pub trait Target {
 
     /// See [`selection::Values::copy_source`].
     fn copy_source(&self, selection: &mut Selection<Self::Operation>, value: Value) -> Register;
+
+    fn expense(recipe: &Self::Operation) -> selection::Expense;
 
     fn exit_kind(terminator: &Self::Operation) -> ExitKind;
 
@@ -67,7 +74,10 @@ pub fn compile<T: Target, const LANES: usize>(
     legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
     prepare::large_results::lower(&mut function, |signature| (T::CONVENTION.results)(signature).is_some());
     prepare::swift_errors::lower(&mut function);
-    let machine = selection::select(&mut function, target, environment)?;
+    let mut machine = selection::select(&mut function, target, environment)?;
+    if function.attributes.contains(Attributes::MINIMISE_SIZE) {
+        machine.level_frequencies();
+    }
     let registers = (T::CONVENTION.registers)(&function.signature);
     let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;
     if settings.verify {
@@ -76,7 +86,9 @@ pub fn compile<T: Target, const LANES: usize>(
     let frame = frame::Slots::new(&function, prepared.guard, &machine, &allocation)?;
     let is_wrapped = frame.size + machine.tables.outgoing_bytes <= shrink_wrap::LARGEST_FRAME
         && shrink_wrap::holds(&machine, &allocation, registers.preserved);
-    let layout = layout::Layout::new::<T>(&machine, &allocation, function.attributes, is_wrapped);
+    let has_frame = machine.tables.needs_frame || frame.size > 0 || allocation.written & registers.preserved != 0;
+    let code = layout::Code { machine: &machine, allocation: &allocation, exit_kind: T::exit_kind, has_frame };
+    let layout = layout::Layout::new(&code, function.attributes, is_wrapped);
     T::emit(&Allocated {
         frame,
         function: &function,
@@ -84,7 +96,7 @@ pub fn compile<T: Target, const LANES: usize>(
         allocation: &allocation,
         layout: &layout,
         exception_types: &prepared.exception_types,
-        exit_kind: T::exit_kind,
+        code,
         convention: T::CONVENTION,
     })
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use thinweld_ir::debug::Origin;
 use thinweld_ir::{Slot, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Integer,
     /// Floats and vectors.
@@ -122,6 +122,11 @@ pub struct MachineInstruction<Operation> {
 }
 
 impl<Operation> MachineInstruction<Operation> {
+    /// Only a call clobbers float registers.
+    pub fn is_call(&self) -> bool {
+        self.clobbers >> 32 != 0
+    }
+
     #[inline]
     pub fn operand_range(&self) -> Range<usize> {
         self.operands.start as usize..self.operands.end as usize
@@ -174,7 +179,7 @@ pub struct MachineLoop {
 #[derive(Clone, Copy, Debug)]
 pub struct VirtualRegister<Operation> {
     pub class: Class,
-    /// What a spill must keep: 8 or 16.
+    /// What a move must keep: 4, 8 or 16. A spill slot takes at least 8, since users may read that many.
     pub bytes: u8,
     /// Makes the value from nothing, as cheaply as a reload. Its only operand is the definition. If no instruction
     /// defines the register, only copies and phis may read it; with no recipe either, its value is undefined.
@@ -234,6 +239,15 @@ pub struct MachineFunction<Operation> {
 }
 
 impl<Operation> MachineFunction<Operation> {
+    /// Makes every block count alike, as it does for size.
+    pub(crate) fn level_frequencies(&mut self) {
+        self.loops.iter_mut().for_each(|data| data.entry_frequency = 1.0);
+        for block in &mut self.blocks {
+            block.frequency = 1.0;
+            block.successors.iter_mut().for_each(|successor| successor.frequency = 1.0);
+        }
+    }
+
     pub fn class(&self, register: Register) -> Class {
         register.virtual_index().map_or(register.class(), |index| self.registers[index].class)
     }
@@ -271,7 +285,7 @@ impl Location {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub from: Location,
     pub to: Location,

@@ -29,7 +29,7 @@ pub struct Settings {
     pub verify: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RelocationTarget {
     Place(Place),
     /// An index into [`CompiledFunction::constants`].
@@ -39,7 +39,7 @@ pub enum RelocationTarget {
 }
 
 /// An external Mach-O relocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u32,
     /// The target's `r_type`.
@@ -64,7 +64,7 @@ pub struct CompiledFunction {
     /// Never empty. Jump tables follow the instructions.
     pub code: Fragment,
     pub alignment_log2: u8,
-    /// Read-only literals of 4, 8 or 16 bytes, each aligned to its size.
+    /// Read-only literals of 4, 8 or 16 bytes, each aligned to its size, and longer tables.
     pub constants: Vec<Vec<u8>>,
     /// Each `BlockData::label` with its offset in the code.
     pub labels: Vec<(u32, u32)>,
@@ -73,4 +73,6 @@ pub struct CompiledFunction {
     /// The personality and its table for `__gcc_except_tab`, aligned to four bytes.
     pub exceptions: Option<(SymbolId, Fragment)>,
     pub debug: Option<crate::debug::CodeDescription>,
+    /// Set if parts of it may be outlined.
+    pub seams: Option<crate::outline::Seams>,
 }

@@ -243,6 +243,12 @@ impl Function {
         self.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize))
     }
 
+    /// The address of a copy of at most [`Type::MAXIMUM_LANES`] bytes.
+    pub fn literal(&mut self, bytes: &[u8]) -> Value {
+        let contents = self.constant_from_bytes(Type::I8.vector(bytes.len() as u32), bytes);
+        self.intern(Instruction::new(Opcode::Literal, Type::POINTER, &[]).with_payload(0, self[contents].payload(0)))
+    }
+
     pub fn undefined(&mut self, ty: Type) -> Value {
         self.intern(Instruction::new(Opcode::Undefined, ty, &[]))
     }
@@ -356,6 +362,26 @@ impl Function {
     #[inline]
     pub fn as_signed_constant(&self, value: Value) -> Option<i64> {
         self.as_constant(value).map(|bits| integer::sign_extend(bits, self[value].ty.bits()))
+    }
+
+    /// The operands of an `opcode` whose right side is a `Constant`.
+    #[inline]
+    pub fn with_constant(&self, value: Value, opcode: Opcode) -> Option<(Value, u64)> {
+        let instruction = &self[value];
+        (instruction.opcode == opcode).then(|| Some((instruction.slots[0], self.as_constant(instruction.slots[1])?)))?
+    }
+
+    /// The bytes of a `Literal`.
+    pub fn literal_bytes(&self, literal: Value) -> &[u8] {
+        &self.wide_constants[self[literal].payload(0) as usize]
+    }
+
+    /// The number in every lane of a constant vector.
+    pub fn as_splat(&self, value: Value) -> Option<u64> {
+        let ty = Some(self[value].ty).filter(|ty| ty.is_vector() && ty.element_bits() <= 64)?;
+        let mut lanes = self.wide_bytes(value)?.chunks(ty.element().bytes() as usize);
+        let first = lanes.next()?;
+        lanes.all(|lane| lane == first).then(|| first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
     /// The bytes of a `WideConstant`, as [`Function::constant_from_bytes`] takes them.

@@ -43,6 +43,8 @@ named_enum! {
         BlockAddress "block_address",
         /// Payload 0: a `Slot`.
         StackSlot "stack_slot",
+        /// The address of read-only bytes: see `Function::literal`. Only code generation makes these.
+        Literal "literal",
         /// Only a callee. Payload 0: an index into `Function::assembly`.
         Assembly "assembly",
 

@@ -27,6 +27,7 @@ runtime_symbols! {
     MEMCPY "memcpy",
     MEMMOVE "memmove",
     MEMSET "memset",
+    CLEAR_BYTES "bzero",
     MEMSET_PATTERN "memset_pattern16",
     MEMCMP "memcmp",
     STRLEN "strlen",

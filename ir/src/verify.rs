@@ -201,8 +201,8 @@ fn has_right_types(function: &Function, value: Value) -> bool {
     };
     let (pointer, void) = (Type::POINTER, Type::VOID);
     match instruction.opcode {
-        Parameter | Constant | WideConstant | Undefined | Symbol | BlockAddress | StackSlot | Assembly | Forward
-        | Removed | Phi => false,
+        Parameter | Constant | WideConstant | Undefined | Symbol | BlockAddress | Literal | StackSlot | Assembly
+        | Forward | Removed | Phi => false,
         Add
         | Subtract
         | Multiply

@@ -25,6 +25,14 @@ pub type Buffer = buffer::Buffer<Jump>;
 pub struct Jump(pub Option<Condition>);
 
 impl buffer::Jump for Jump {
+    fn to_bits(self) -> u32 {
+        self.0.map_or(u32::MAX, |condition| condition.0.into())
+    }
+
+    fn from_bits(bits: u32) -> Self {
+        Jump(bits.try_into().ok().map(Condition))
+    }
+
     fn size(self, distance: i64) -> u32 {
         if i8::try_from(distance - 2).is_ok() { 2 } else { 5 + u32::from(self.0.is_some()) }
     }
@@ -150,7 +158,7 @@ pub trait Encode {
             }
             Source::Label(label) => {
                 self.buffer().bytes.push(register | NO_BASE);
-                self.buffer().distance(label, None);
+                self.buffer().distance(label, None, 4, 0);
             }
             Source::Memory { base, index, displacement } => {
                 let low = base.map_or(NO_BASE, |base| base & 7);

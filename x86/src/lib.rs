@@ -9,13 +9,14 @@ mod registers;
 mod select;
 
 pub use assembly::DIALECT;
+pub use emit::Calling;
 
 use anyhow::Result;
-use operation::{Form, Operation};
+use operation::{Base, Form, Operation};
 use select::Selector;
 use thinweld_codegen::emit::Allocated;
 use thinweld_codegen::machine::Register;
-use thinweld_codegen::selection::{CallingConvention, Selection, Values};
+use thinweld_codegen::selection::{CallingConvention, Expense, Selection, Values};
 use thinweld_codegen::{CompiledFunction, Environment, ExitKind, Settings, Target};
 use thinweld_ir::{AtomicOperation, Function, Instruction, Value};
 
@@ -48,6 +49,9 @@ impl Target for Features {
         saved_register_ends: Some([48, 176]),
     };
 
+    const FILLS_REGISTERS: bool = false;
+    const CHAINS_COMPARISONS: bool = false;
+
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value, *self)
     }
@@ -71,6 +75,14 @@ impl Target for Features {
         Selector::new(selection, *self).copy_source(value)
     }
 
+    fn expense(recipe: &Operation) -> Expense {
+        match (recipe.form, recipe.memory.map(|memory| memory.base)) {
+            (Form::Constant(..=0xffff_ffff), _) => Expense::Trivial,
+            (Form::Constant(_), _) | (_, Some(Base::Place(..))) => Expense::Dear,
+            _ => Expense::Cheap,
+        }
+    }
+
     fn exit_kind(terminator: &Operation) -> ExitKind {
         match terminator.form {
             Form::Branch(_) => ExitKind::Conditional,
@@ -78,11 +90,12 @@ impl Target for Features {
             Form::IndirectJump => ExitKind::Indirect,
             Form::Return => ExitKind::Return,
             Form::TailCall(_) => ExitKind::TailCall,
+            Form::Trap => ExitKind::Unreachable,
             _ => ExitKind::Other,
         }
     }
 
     fn emit(code: &Allocated<Operation>) -> Result<CompiledFunction> {
-        thinweld_codegen::emit::emit(code, emit::Emitter::new(code))
+        thinweld_codegen::emit::emit(code, || emit::Emitter::new(code))
     }
 }

@@ -3,7 +3,7 @@
 use thinweld_ir::{Place, Slot, SymbolId, Type};
 
 /// The bytes before the operands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Encoding {
     /// Zero, `66`, `f0`, `f2` or `f3`.
     pub prefix: u8,
@@ -103,7 +103,7 @@ impl Encoding {
 }
 
 /// In the order of their opcodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
     Add,
     Or,
@@ -113,7 +113,7 @@ pub enum Arithmetic {
     Compare,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Immediate {
     pub value: i32,
     /// Zero if there is none.
@@ -134,7 +134,7 @@ impl Immediate {
 }
 
 /// A condition code as opcodes hold it. The lowest bit inverts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Condition(pub u8);
 
 impl Condition {
@@ -164,7 +164,7 @@ impl Condition {
 }
 
 /// Mach-O's relocation types for this processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RelocationKind {
     Signed = 1,
     Branch = 2,
@@ -180,7 +180,7 @@ impl RelocationKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     None,
     /// The next operand.
@@ -196,7 +196,7 @@ pub enum Base {
     Constant(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub base: Base,
     /// If there is an index, which is the operand after any base.
@@ -212,7 +212,7 @@ impl Memory {
 
 /// Each lists its operands. *Source* is one operand or, if the operation has memory, the registers of the address.
 /// Physical registers that an instruction implies follow them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     /// No operands in the encoding; a nonzero extension is one more byte.
     Bare,
@@ -251,6 +251,8 @@ pub enum Form {
     /// Result, size; the immediate is the alignment.
     Allocate,
 
+    /// The new stack pointer.
+    RestoreStack,
     /// An index into the tables.
     Assembly(u32),
     /// Joins each of these argument registers with its upper half, or takes them apart.
@@ -274,9 +276,10 @@ pub enum Form {
     JumpTable(u32),
     /// Source.
     IndirectJump,
+    Trap,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
     pub form: Form,
     pub encoding: Encoding,

@@ -13,8 +13,8 @@ use thinweld_ir::{Convention, Type};
 /// The smallest guard page that any system uses.
 const PAGE: u32 = 4096;
 const VECTOR: Type = Type::F64.vector(2);
-const PRE_INDEXED_PAIR: u32 = 1 << 23;
-const POST_INDEXED_PAIR: u32 = 3 << 23;
+/// The compact unwind encoding.
+pub const WITHOUT_FRAME: u32 = 0x0200_0000;
 
 /// The first of each pair that compact unwind knows, with its bit, in the order in which it expects them.
 fn known_pairs() -> impl Iterator<Item = (Register, u32)> {
@@ -42,7 +42,6 @@ pub struct Frame {
 impl Frame {
     pub fn new(code: &Allocated<Operation>) -> Frame {
         const WITH_RECORD: u32 = 0x0400_0000;
-        const WITHOUT_FRAME: u32 = 0x0200_0000;
         let tables = &code.machine.tables;
         let to_save = code.allocation.written & convention::register_file(&code.function.signature).preserved;
         // A call loses the upper halves even of those that it keeps.

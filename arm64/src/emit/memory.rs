@@ -17,6 +17,39 @@ pub struct Recent {
     offset: i32,
 }
 
+/// An access that could also step its base.
+#[derive(Clone, Copy)]
+pub struct Indexable {
+    position: u32,
+    /// For one register, in the form with an unscaled offset.
+    word: u32,
+    registers: [u32; 2],
+    is_pair: bool,
+    offset: i32,
+}
+
+impl Indexable {
+    fn stepping(self, base: u32, amount: i32, steps_first: bool) -> Option<u32> {
+        let [first, second] = self.registers;
+        (self.word & FLOAT_ACCESS != 0 || !self.registers.contains(&base)).then_some(())?;
+        if self.is_pair {
+            let mode = if steps_first { PRE_INDEXED_PAIR } else { POST_INDEXED_PAIR };
+            return Some(with_fields(pair(self.word, amount)? ^ mode, &[first, base, 0, second]));
+        }
+        let mode = if steps_first { PRE_INDEX } else { POST_INDEX };
+        (-256..256)
+            .contains(&amount)
+            .then(|| with_fields(self.word | mode | (amount as u32 & 0x1ff) << 12, &[first, base]))
+    }
+}
+
+/// The register and the amount, if the word only adds a constant to a register.
+fn as_step(word: u32) -> Option<(u32, i32)> {
+    let (register, amount) = (word & 31, (word >> 10 & 0xfff) as i32);
+    let is_step = word & 0xbfc0_0000 == ADD_IMMEDIATE | WIDE && word >> 5 & 31 == register && register < FRAME;
+    is_step.then_some((register, if word & SUBTRACT != 0 { -amount } else { amount }))
+}
+
 /// What a base stands for once the frame is known.
 pub enum Resolved {
     Register(u32, i32),
@@ -71,7 +104,11 @@ impl Emitter<'_> {
         if may_merge && self.join_pair(word, register, base, offset) {
             return;
         }
-        let start = self.buffer.point();
+        let indexable =
+            Indexable { position: self.buffer.point().offset, word, registers: [register; 2], is_pair: false, offset };
+        if may_merge && self.join_step(indexable, base) {
+            return;
+        }
         if offset >= 0 && offset.trailing_zeros() >= size_log2 && offset >> size_log2 < 0x1000 {
             self.word(with_fields(word | SCALED_OFFSET | (offset as u32 >> size_log2) << 10, &[register, base]));
         } else if (-256..256).contains(&offset) {
@@ -82,10 +119,37 @@ impl Emitter<'_> {
         }
         if may_merge {
             self.recent = Some(Recent { end: self.buffer.point(), word, register, base, offset });
-            if offset == 0 && (register != base || word & FLOAT_ACCESS != 0) && base < FRAME {
-                self.indexable[base as usize] = Some(start.offset);
-            }
+            self.indexable[base as usize] = Some(indexable);
         }
+    }
+
+    pub(super) fn access_pair(&mut self, word: u32, registers: [u32; 2], base: u32, offset: i32) {
+        let indexable = Indexable { position: self.buffer.point().offset, word, registers, is_pair: true, offset };
+        if let Some(joined) = pair(word, offset) {
+            if !self.join_step(indexable, base) {
+                self.word(with_fields(joined, &[registers[0], base, 0, registers[1]]));
+                self.indexable[base as usize] = Some(indexable);
+            }
+            return;
+        }
+        // Only a frame is this large, and its base is never loaded.
+        self.access(word, registers[0], base, offset, false);
+        self.access(word, registers[1], base, offset + (1 << access_size_log2(word)), false);
+    }
+
+    /// Makes the access part of the instruction before it, if that stepped its base.
+    fn join_step(&mut self, access: Indexable, base: u32) -> bool {
+        let step = self
+            .step
+            .filter(|step| step.0 == self.buffer.point() && access.offset == 0)
+            .and_then(|step| as_step(step.1));
+        let Some(joined) = step.filter(|step| step.0 == base).and_then(|step| access.stepping(base, step.1, true))
+        else {
+            return false;
+        };
+        self.rewrite(access.position - 4, |_| joined);
+        (self.step, self.flags) = Default::default();
+        true
     }
 
     fn join_pair(&mut self, word: u32, register: u32, base: u32, offset: i32) -> bool {
@@ -107,17 +171,19 @@ impl Emitter<'_> {
 
     /// Lets the last access through a register step it, if `word` does just that and nothing has used it since.
     pub(super) fn fold_step(&mut self, word: u32) -> bool {
-        let (register, amount) = (word & 31, word >> 10 & 0x1fff);
-        let is_step = word & 0xbf80_0000 == ADD_IMMEDIATE | WIDE && word >> 5 & 31 == register && amount < 256;
-        let Some(position) = self.indexable[register as usize].filter(|_| is_step) else { return false };
-        let amount = if word & SUBTRACT != 0 { amount.wrapping_neg() } else { amount };
-        self.rewrite(position, |access| access & !SCALED_OFFSET | POST_INDEX | (amount & 0x1ff) << 12);
-        self.buffer.early_writes.push((position, 1 << register));
+        let Some((register, amount)) = as_step(word) else { return false };
+        let Some(access) = self.indexable[register as usize].filter(|access| [0, amount].contains(&access.offset))
+        else {
+            return false;
+        };
+        let Some(stepping) = access.stepping(register, amount, access.offset != 0) else { return false };
+        self.rewrite(access.position, |_| stepping);
+        self.buffer.early_writes.push((access.position, 1 << register));
         self.recent = None;
         true
     }
 
-    fn rewrite(&mut self, position: u32, change: impl Fn(u32) -> u32) {
+    pub(super) fn rewrite(&mut self, position: u32, change: impl Fn(u32) -> u32) {
         if let Some(bytes) = self.buffer.bytes[position as usize..].first_chunk_mut() {
             *bytes = change(u32::from_le_bytes(*bytes)).to_le_bytes();
         }

@@ -1,5 +1,6 @@
 //! Writes allocated operations as machine code.
 
+mod flags;
 mod frame;
 mod memory;
 
@@ -7,16 +8,19 @@ use crate::assembly::{DIALECT, operands};
 use crate::encode::*;
 use crate::operation::*;
 use anyhow::{Result, bail};
+use flags::KnownFlags;
 use frame::Frame;
-use memory::{Recent, Resolved};
-use thinweld_codegen::buffer::Label;
+use memory::{Indexable, Recent, Resolved};
+use thinweld_codegen::buffer::{Label, Point};
 use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::{Allocated, Encoder, Rest};
-use thinweld_codegen::machine::{Class, Location, Move, RegisterSet};
+use thinweld_codegen::machine::{Class, Location, Move};
+use thinweld_codegen::outline::{Linkage, Mobility};
 use thinweld_codegen::{Relocation, RelocationTarget};
 use thinweld_ir::{Place, SymbolId, Type, runtime};
 
 const LINK: u32 = 0x8000_0000;
+const RETURN: u32 = 0xd65f_03c0;
 const CALL_REGISTER: u32 = 0xd63f_0000;
 /// `mov x29, x29`, which the runtime looks for at the return address.
 const HAND_OFF_MARKER: u32 = 0xaa1d_03fd;
@@ -26,10 +30,11 @@ pub struct Emitter<'a> {
     frame: Frame,
     buffer: Buffer,
     recent: Option<Recent>,
-    /// Per register, the position of an access through it after which nothing has used it.
-    indexable: [Option<u32>; 32],
-    /// The comparison that the flags come from, and its registers.
-    compared: Option<(u32, RegisterSet)>,
+    /// Per register, an access through it after which nothing has used it.
+    indexable: [Option<Indexable>; 32],
+    flags: KnownFlags,
+    /// The end of the last instruction that stepped a register, and its word.
+    step: Option<(Point, u32)>,
 }
 
 fn number(location: Location) -> u32 {
@@ -44,7 +49,8 @@ impl<'a> Emitter<'a> {
             buffer: code.new_buffer(),
             recent: None,
             indexable: [None; 32],
-            compared: None,
+            flags: KnownFlags::default(),
+            step: None,
         }
     }
 
@@ -57,7 +63,7 @@ impl<'a> Emitter<'a> {
     fn touch(&mut self, locations: &[Location]) {
         for (index, location) in locations.iter().enumerate() {
             if let Location::Register(register) = *location {
-                self.compared = self.compared.filter(|known| index > 0 || known.1 & register.bit() == 0);
+                self.flags.forget(if index == 0 { register.bit() } else { 0 });
                 if register.class() == Class::Integer {
                     self.indexable[register.number() as usize] = None;
                 }
@@ -65,17 +71,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn go_to(&mut self, link: u32, symbol: SymbolId) {
-        let target = RelocationTarget::Place(Place::Symbol(symbol));
-        self.buffer.relocate(Relocation {
-            offset: 0,
-            kind: BRANCH_RELOCATION,
-            is_relative: true,
-            size_log2: 2,
-            target,
-            addend: 0,
-        });
-        self.word(BRANCH | link);
+    fn go_to(&mut self, is_call: bool, symbol: SymbolId) {
+        Calling::go_to(&mut self.buffer, symbol, is_call);
     }
 
     fn tie(&mut self, to: Location, from: Location) {
@@ -89,17 +86,26 @@ impl<'a> Emitter<'a> {
     fn fields(&mut self, mut word: u32, used: u8, effect: Effect, operands: &[Location]) {
         let shifts = FIELD_SHIFTS.into_iter().enumerate().filter(|(field, _)| used >> field & 1 != 0);
         word = shifts.zip(operands).fold(word, |word, ((_, shift), &operand)| word | number(operand) << shift);
-        let is_needless = effect == Effect::Compares && self.compared.is_some_and(|known| known.0 == word);
-        if !is_needless && !self.fold_step(word) {
-            self.word(word);
-        }
-        self.touch(operands);
-        match effect {
-            Effect::None => {}
-            Effect::SetsFlags => self.compared = None,
-            Effect::Compares => {
-                self.compared = Some((word, operands.iter().fold(0, |set, operand| set | operand.register().bit())))
+        let read = operands.iter().fold(0, |set, operand| set | operand.register().bit());
+        if matches!(effect, Effect::Compares | Effect::TestsSign) {
+            // It writes none of its operands.
+            let flags = self.flags;
+            self.touch(operands);
+            self.flags = flags;
+            if !self.spare_comparison(word, effect, read) {
+                self.word(word);
             }
+            return;
+        }
+        let is_folded = self.fold_step(word);
+        self.touch(operands);
+        if !is_folded {
+            self.word(word);
+            self.note_for_flags(word);
+            self.step = Some((self.buffer.point(), word));
+        }
+        if effect == Effect::SetsFlags {
+            self.flags = KnownFlags::default();
         }
     }
 
@@ -168,6 +174,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
     const UNCONDITIONAL: Jump = Jump(BRANCH);
     const FUNCTION_ALIGNMENT: [u32; 2] = [4, 4];
     const LOOP_ALIGNMENT: u32 = 4;
+    const UNIT_LOG2: u32 = 2;
     const GOT_OFFSET: (u8, i32) = (POINTER_TO_GOT, 0);
 
     fn buffer(&mut self) -> &mut Buffer {
@@ -183,7 +190,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
     }
 
     fn forget(&mut self) {
-        (self.recent, self.indexable, self.compared) = (None, [None; 32], None);
+        (self.recent, self.indexable, self.flags, self.step) = (None, [None; 32], KnownFlags::default(), None);
     }
 
     fn transfer(&mut self, step: Move) {
@@ -205,6 +212,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         let (word, register) = (operation.word, |index: usize| number(operands[index]));
         match operation.form {
             Form::Fields { .. } => {}
+            Form::Pair { .. } => (0..operands.len()).for_each(|index| self.touch(&operands[index..=index])),
             Form::Tied | Form::Access { .. } | Form::Address { .. } | Form::Constant(_) => self.touch(operands),
             _ => self.forget(),
         }
@@ -225,6 +233,15 @@ impl<'a> Encoder<'a> for Emitter<'a> {
                     }
                 }
             }
+            Form::Pair { base, offset, is_zero } => {
+                let mut given = operands.iter().copied().map(number);
+                let moved = is_zero.map(|is_zero| if is_zero { ZERO } else { given.next().unwrap_or(ZERO) });
+                let Resolved::Register(base, offset) = self.resolve(base, offset, operands) else {
+                    bail!("a pair has no base")
+                };
+                self.access_pair(word, moved, base, offset);
+            }
+            Form::Trap => self.word(word),
             Form::Address { base, offset } => match self.resolve(base, offset, operands) {
                 Resolved::Register(base, offset) => self.add(register(0), base, offset.into()),
                 Resolved::Page(target, kind @ PageKind::Direct, addend) => {
@@ -250,7 +267,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
             }
             Form::Call { callee, attached } => {
                 match callee {
-                    Some(symbol) => self.go_to(LINK, symbol),
+                    Some(symbol) => self.go_to(true, symbol),
                     None => self.word(CALL_REGISTER | register(0) << 5),
                 }
                 if let Some(claim) = attached {
@@ -258,18 +275,18 @@ impl<'a> Encoder<'a> for Emitter<'a> {
                     if claim != runtime::OBJC_CLAIM_AUTORELEASED_RETURN_VALUE {
                         self.word(HAND_OFF_MARKER);
                     }
-                    self.go_to(LINK, claim);
+                    self.go_to(true, claim);
                 }
                 self.add(STACK, STACK, -i64::from(word));
             }
-            Form::TailCall(Some(symbol)) => self.go_to(0, symbol),
+            Form::TailCall(Some(symbol)) => self.go_to(false, symbol),
             Form::ShiftingTailCall { callee, shift } => {
                 self.pop_frame_over_arguments(word as i32, shift);
                 self.operation(&Form::TailCall(callee).with(0), operands, Rest::default())?;
             }
             Form::Return => {
                 self.add(STACK, STACK, word.into());
-                self.word(0xd65f_03c0);
+                self.word(RETURN);
             }
             Form::TailCall(None) | Form::IndirectJump => self.word(BRANCH_TO_REGISTER | register(0) << 5),
             Form::Branch | Form::JumpTable => bail!("a branch stands before the end of its block"),
@@ -282,12 +299,27 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         self.buffer.jump(if is_inverted { jump.inverse() } else { jump }, taken);
     }
 
-    fn jump_through_table(&mut self, operands: &[Location], table: Label) {
-        const LOAD_SIGNED_WORD_SCALED: u32 = 0xb8a0_7800;
+    fn jump_through_table(&mut self, operands: &[Location], table: Label, entry_bytes: u32) {
+        const SCALED_WHOLE_INDEX: u32 = 7 << 12;
+        let entry = load(Type::integer(8 * entry_bytes)) | REGISTER_OFFSET | SCALED_WHOLE_INDEX;
         self.buffer.jump(Jump(LABEL_ADDRESS | 16), table);
-        self.word(with_fields(LOAD_SIGNED_WORD_SCALED, &[SCRATCH, 16, number(operands[0])]));
-        self.word(with_fields(ADD | WIDE, &[16, 16, SCRATCH]));
+        self.word(with_fields(entry, &[SCRATCH, 16, number(operands[0])]));
+        self.word(with_fields(ADD | SUBTRACT | WIDE | Self::UNIT_LOG2 << 10, &[16, 16, SCRATCH]));
         self.word(BRANCH_TO_REGISTER | 16 << 5);
+    }
+
+    fn mobility(operation: &Operation) -> Mobility {
+        match operation.form {
+            Form::Fields { .. }
+            | Form::Tied
+            | Form::Access { .. }
+            | Form::Pair { .. }
+            | Form::Address { .. }
+            | Form::Constant(_) => Mobility::Plain,
+            Form::Call { callee: Some(_), attached: None } if operation.word == 0 => Mobility::Call,
+            Form::Return | Form::TailCall(_) => Mobility::Exit,
+            _ => Mobility::Fixed,
+        }
     }
 
     fn geometry(&self) -> Geometry {
@@ -296,5 +328,34 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn finish(self) -> (Buffer, u32) {
         (self.buffer, self.frame.unwind_encoding)
+    }
+}
+
+/// How one function goes to another.
+pub struct Calling;
+
+impl Linkage for Calling {
+    type Jump = Jump;
+    const CALL_BYTES: u32 = 4;
+    const RETURN: &[u8] = &RETURN.to_le_bytes();
+    const UNWIND_ENCODING: u32 = frame::WITHOUT_FRAME;
+    const ALIGNMENT_LOG2: u8 = 2;
+
+    fn go_to(buffer: &mut Buffer, symbol: SymbolId, is_call: bool) {
+        let target = RelocationTarget::Place(Place::Symbol(symbol));
+        buffer.relocate(Relocation {
+            offset: 0,
+            kind: BRANCH_RELOCATION,
+            is_relative: true,
+            size_log2: 2,
+            target,
+            addend: 0,
+        });
+        buffer.raw(&(BRANCH | if is_call { LINK } else { 0 }).to_le_bytes());
+        buffer.instructions += 1;
+    }
+
+    fn turn_call_into_jump(call: &mut [u8]) {
+        call.copy_from_slice(&BRANCH.to_le_bytes());
     }
 }

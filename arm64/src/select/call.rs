@@ -9,10 +9,10 @@ use crate::operation::{Base, Form, Operation, PageKind};
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Operand, Register, RegisterSet, Role};
 use thinweld_codegen::selection::*;
-use thinweld_ir::{Convention, Opcode, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
+use thinweld_ir::{Convention, Parameter, ParameterFlags, Place, Slot, SymbolId, Type, Value};
 
-/// Nothing allocates it and no epilogue touches it.
-const CALLEE: Register = x(16);
+/// No argument is in it, and neither an epilogue nor a branch island touches it.
+const CALLEE: Register = x(11);
 
 fn address_of(place: Place, kind: PageKind, offset: i32) -> Operation {
     Form::Address { base: Base::Place(place, kind), offset }.with(0)
@@ -30,6 +30,7 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
         match self.out.describe(value)? {
             Floating::Integer(bits) => Some(Self::integer_recipe(bits)),
             Floating::Other => Some(self.float_recipe(value)),
+            Floating::Literal(index) => Some(Form::Address { base: Base::Constant(index), offset: 0 }.with(0)),
             Floating::Slot(slot) => Some(Self::slot_recipe(slot, 0)),
             Floating::Direct(place, offset) => {
                 (offset.abs() < LARGEST_ADDEND as i32).then(|| address_of(place, PageKind::Direct, offset))
@@ -44,10 +45,6 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
 
     fn slot_recipe(slot: Slot, offset: i32) -> Operation {
         Form::Address { base: Base::Slot(slot), offset }.with(0)
-    }
-
-    fn is_worth_keeping(_: &Operation) -> bool {
-        true
     }
 
     fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register {
@@ -73,8 +70,10 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
     fn extend(&mut self, is_signed: bool, result: Register, input: Value, to: Type) {
         let instruction = &self.function[input];
         let from = instruction.ty;
-        let is_clean = matches!(instruction.opcode, Opcode::Compare | Opcode::FloatCompare | Opcode::ShiftRightLogical);
-        if !is_signed && (is_clean || self.out.is_zero_extended(input, 2)) {
+        if from == Type::I1 && is_signed && self.is_own_test(input) {
+            let condition = self.test(input, 0).inverse();
+            self.define(SELECT | COMPLEMENT | width(to) | condition.0 << 12, result, &[None, None]);
+        } else if !is_signed && self.out.is_zero_extended(input, to.bits()) {
             let input = self.register(input);
             self.out.alias(result, input);
         } else if from != Type::I1 && self.out.use_count(input) == 1 && self.out.can_delay_load(input) {

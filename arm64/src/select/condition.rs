@@ -4,7 +4,7 @@ use super::{Selector, Source};
 use crate::encode::*;
 use crate::operation::{Effect, Form};
 use thinweld_codegen::machine::{Register, Role};
-use thinweld_codegen::selection::{Test, Values};
+use thinweld_codegen::selection::{Test, Values, as_logical, towards_zero};
 use thinweld_ir::{FloatPredicate, Opcode, Predicate, Type, Value};
 
 const COMPARE_IF: u32 = 0x7a40_0000;
@@ -12,6 +12,16 @@ const COMPARE_FLOATS: u32 = 0x1e20_2000;
 
 fn condition_of(predicate: Predicate) -> Condition {
     Condition([0, 1, 8, 2, 3, 9, 12, 10, 11, 13][predicate as usize])
+}
+
+/// The condition after a comparison with zero, if it reads only the zero and sign flags.
+fn as_sign_test(predicate: Predicate, constant: i64) -> Option<Condition> {
+    match (predicate, constant) {
+        (Predicate::Equal | Predicate::NotEqual, 0) => Some(condition_of(predicate)),
+        (Predicate::SignedLess, 0) => Some(Condition::NEGATIVE),
+        (Predicate::SignedGreater, -1) => Some(Condition::NEGATIVE.inverse()),
+        _ => None,
+    }
 }
 
 impl Selector<'_, '_> {
@@ -31,22 +41,36 @@ impl Selector<'_, '_> {
             && (self.out.is_nearby(value) || self.function.as_constant(instruction.slots[1]).is_some())
     }
 
-    /// Sets the flags, and gives the condition under which the `i1` is true.
-    fn test(&mut self, value: Value, depth: u32) -> Condition {
-        let Test { value, is_inverted, is_exclusive } = self.out.as_test(value);
-        let [first, second, third] = self.function[value].slots;
-        let logical = match self.function[value].opcode {
-            Opcode::And => Some((true, second)),
-            Opcode::Or => Some((false, second)),
-            Opcode::Select if self.function.as_constant(third) == Some(0) => Some((true, second)),
-            Opcode::Select if self.function.as_constant(second) == Some(1) => Some((false, third)),
-            _ => None,
+    /// Whether it is a conjunction, its first side, and the comparison that can follow that.
+    pub(super) fn as_chain(&self, value: Value) -> Option<(bool, Value, Value)> {
+        let (is_and, first, second) = as_logical(self.function, value)?;
+        let is_test = |side: Value| {
+            self.out.use_count(side) == 1
+                && (matches!(self.function[side].opcode, Opcode::Compare | Opcode::FloatCompare)
+                    || as_logical(self.function, side).is_some())
         };
-        let chained = logical.filter(|&(_, last)| {
-            is_exclusive && depth < 3 && self.out.is_local(value) && self.is_foldable_compare(last)
-        });
+        let orders = [(first, second), (second, first)].into_iter();
+        let (first, last) =
+            orders.into_iter().find(|&(first, last)| is_test(first) && self.is_foldable_compare(last))?;
+        Some((is_and, first, last))
+    }
+
+    /// Whether the `i1` has no other user, and would be made from flags anyway.
+    pub(super) fn is_own_test(&self, value: Value) -> bool {
+        let instruction = &self.function[value];
+        instruction.ty == Type::I1
+            && self.out.use_count(value) == 1
+            && self.out.is_local(value)
+            && (matches!(instruction.opcode, Opcode::Compare | Opcode::FloatCompare) || self.as_chain(value).is_some())
+    }
+
+    /// Sets the flags, and gives the condition under which the `i1` is true.
+    pub(super) fn test(&mut self, value: Value, depth: u32) -> Condition {
+        let Test { value, is_inverted, is_exclusive } = self.out.as_test(value);
+        let first = self.function[value].slots[0];
+        let chained = self.as_chain(value).filter(|_| is_exclusive && depth < 3 && self.out.is_local(value));
         let condition = match (chained, self.function[value].opcode) {
-            (Some((is_and, last)), _) => self.chain(is_and, first, last, depth),
+            (Some((is_and, first, last)), _) => self.chain(is_and, first, last, depth),
             _ if self.is_foldable_compare(value) => self.compare(value),
             (_, Opcode::FloatCompare) if self.out.is_nearby(value) => self.compare_floats(value),
             (_, Opcode::Project) if self.function[first].opcode == Opcode::WithOverflow && self.out.is_local(first) => {
@@ -86,7 +110,7 @@ impl Selector<'_, '_> {
 
     /// The two sides of an `And` that a comparison with zero can absorb.
     fn as_bit_test(&self, compare: Value) -> Option<(Value, Value)> {
-        let (tested, 0) = self.out.with_constant(compare, Opcode::Compare)? else { return None };
+        let (tested, 0) = self.function.with_constant(compare, Opcode::Compare)? else { return None };
         let instruction = &self.function[tested];
         let [left, right, _] = instruction.slots;
         let is_test = self.function[compare].predicate().is_equality()
@@ -115,10 +139,27 @@ impl Selector<'_, '_> {
         } else {
             self.function.as_constant(right).map(|bits| bits as i64)
         };
+        let with_constant = SUBTRACT | SET_FLAGS | width(self.function[left].ty) | ZERO;
+        if let Some(condition) = constant.and_then(|constant| as_sign_test(predicate, constant)) {
+            self.instruction(ADD_IMMEDIATE | with_constant, Effect::TestsSign, None, &[first]);
+            return condition;
+        }
+        // A small one may then be what was just subtracted.
+        let lower = constant.and_then(|constant| towards_zero(predicate, constant)).filter(|lower| lower.1 <= 1);
+        let higher = constant.and_then(|constant| {
+            let next = constant.checked_add(1).filter(|&next| next >> 31 == 0)?;
+            let is_same = |&other: &Predicate| towards_zero(other, next) == Some((predicate, constant));
+            Some((Predicate::ALL.iter().copied().find(is_same)?, next))
+        });
+        let mut choices = lower.into_iter().chain(constant.map(|constant| (predicate, constant))).chain(higher);
+        if let Some((predicate, word)) =
+            choices.find_map(|(predicate, constant)| Some((predicate, add_immediate(constant)?)))
+        {
+            self.instruction(word ^ with_constant, Effect::Compares, None, &[first]);
+            return condition_of(predicate);
+        }
         if bits >= 32 {
             self.add_to(SUBTRACT | SET_FLAGS, None, first, right);
-        } else if let Some(word) = constant.and_then(add_immediate) {
-            self.instruction(word ^ SUBTRACT | SET_FLAGS | ZERO, Effect::Compares, None, &[first]);
         } else {
             let (extension, second) = (u32::from(is_signed) << 15 | (bits / 16) << 13, self.source(right));
             self.instruction(
@@ -159,10 +200,10 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn materialise(&mut self, value: Value) {
-        let condition = if self.function[value].opcode == Opcode::Compare {
-            self.compare(value)
-        } else {
-            self.compare_floats(value)
+        let condition = match (self.function[value].opcode, self.as_chain(value)) {
+            (_, Some((is_and, first, last))) => self.chain(is_and, first, last, 0),
+            (Opcode::Compare, _) => self.compare(value),
+            _ => self.compare_floats(value),
         };
         let result = self.out.register(value);
         self.set(condition, result);
@@ -219,6 +260,12 @@ impl Selector<'_, '_> {
             _ if self.function.as_constant(value) == Some(1) => Some((None, INCREMENT)),
             Some(-1) => Some((None, COMPLEMENT)),
             _ if absorbs(Opcode::Add) && self.function.as_constant(second) == Some(1) => Some((Some(first), INCREMENT)),
+            _ if absorbs(Opcode::Xor)
+                && self.function.as_signed_constant(second) == Some(-1)
+                && self.function[value].ty.bits() >= 32 =>
+            {
+                Some((Some(first), COMPLEMENT))
+            }
             _ if absorbs(Opcode::Subtract) && self.function.as_constant(first) == Some(0) => {
                 Some((Some(second), INCREMENT | COMPLEMENT))
             }
@@ -228,6 +275,9 @@ impl Selector<'_, '_> {
 
     pub(super) fn choose(&mut self, value: Value) {
         let (ty, [decider, mut chosen, mut other]) = (self.function[value].ty, self.function[value].slots);
+        if ty == Type::I1 && self.as_chain(value).is_some() {
+            return self.materialise(value);
+        }
         let swaps = self.as_alternative(chosen).is_some();
         if swaps {
             (chosen, other) = (other, chosen);

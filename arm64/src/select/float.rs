@@ -53,14 +53,15 @@ impl Selector<'_, '_> {
         let (ty, input) = (instruction.ty, self.function[instruction.slots[0]].ty);
         let binary = |code: u32| 0x1e20_0800 | precision(ty) | code << 12;
         let unary = |code: u32| 0x1e20_4000 | precision(input) | code << 15;
+        if matches!(instruction.opcode, FloatMultiply | MultiplyAdd | FusedMultiplyAdd) {
+            return self.multiply_floats(value);
+        }
         let word = match instruction.opcode {
-            FloatMultiply => binary(0),
             FloatDivide => binary(1),
             FloatAdd => binary(2),
             FloatSubtract => binary(3),
             MathBinary if instruction.math() == Math::CopySign => return self.copy_sign(value),
             MathBinary => binary(if instruction.math() == Math::Minimum { 7 } else { 6 }),
-            MultiplyAdd | FusedMultiplyAdd => 0x1f00_0000 | precision(ty),
             FloatNegate => unary(2),
             FloatTruncate | FloatExtend => unary(4 + (precision(ty) >> 22)),
             MathUnary => unary([1, 3, 10, 9, 11, 14, 15, 12][instruction.math() as usize]),
@@ -73,6 +74,21 @@ impl Selector<'_, '_> {
             opcode => return self.out.refuse(format!("`{}` on {input}", opcode.name())),
         };
         self.apply(word, value);
+    }
+
+    /// It takes over the negations of its operands.
+    fn multiply_floats(&mut self, value: Value) {
+        let (function, mut negated) = (self.function, [false; 2]);
+        let sources = function.operands(value).iter().enumerate().map(|(index, &operand)| {
+            let is_negation = function[operand].opcode == FloatNegate && self.out.is_nearby(operand);
+            negated[index / 2] ^= is_negation;
+            self.source(if is_negation { function[operand].slots[0] } else { operand })
+        });
+        let sources: smallvec::SmallVec<[_; 3]> = sources.collect();
+        let [product, addend] = negated.map(u32::from);
+        let word = if sources.len() == 2 { 0x1e20_0800 } else { 0x1f00_0000 | addend << 21 } | (product ^ addend) << 15;
+        let result = self.out.register(value);
+        self.define(word | precision(function[value].ty), result, &sources);
     }
 
     pub(super) fn copy_sign(&mut self, value: Value) {

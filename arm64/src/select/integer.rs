@@ -38,7 +38,7 @@ impl Selector<'_, '_> {
         // An extending load does it for free.
         let is_free = instruction.opcode != And
             && (self.function[input].opcode == Load
-                || instruction.opcode == ZeroExtend && self.out.is_zero_extended(input, 2));
+                || instruction.opcode == ZeroExtend && self.out.is_zero_extended(input, instruction.ty.bits()));
         (!is_free && self.out.is_nearby(value)).then_some((input, instruction.opcode == SignExtend, length))
     }
 
@@ -46,7 +46,7 @@ impl Selector<'_, '_> {
     fn as_shifted(&self, value: Value) -> Option<(Value, u32)> {
         let (ty, opcode) = (self.function[value].ty, self.function[value].opcode);
         let shift = shift_of(opcode).filter(|&shift| shift == Shift::Left || ty.bits() >= 32)?;
-        let (input, amount) = self.out.with_constant(value, opcode).filter(|found| found.1 < ty.bits().into())?;
+        let (input, amount) = self.function.with_constant(value, opcode).filter(|found| found.1 < ty.bits().into())?;
         (self.can_fold(value) || shift == Shift::Left && amount <= 4 && self.out.is_nearby(value))
             .then_some((input, (shift as u32) << 22 | (amount as u32) << 10))
     }
@@ -92,6 +92,14 @@ impl Selector<'_, '_> {
                 &[Role::Define.of(result)],
             );
         }
+        let orders = [(left, right), (right, left)].into_iter().take(if mode == 0 { 2 } else { 0 });
+        let is_bit = |bit: Value| self.out.can_absorb(bit, ZeroExtend) && self.is_own_test(self.function[bit].slots[0]);
+        if let Some((other, bit)) = orders.into_iter().find(|order| is_bit(order.1)) {
+            let (wide, other) = (width(self.function[other].ty), self.source(other));
+            let condition = self.test(self.function[bit].slots[0], 0).inverse();
+            self.define(SELECT | INCREMENT | wide | condition.0 << 12, result, &[other, other]);
+            return;
+        }
         let left = self.source(left);
         match self.as_product(right) {
             Some(factors) => self.multiply(if mode == 0 { 0 } else { MULTIPLY_SUBTRACT }, result, factors, left),
@@ -126,7 +134,7 @@ impl Selector<'_, '_> {
         let (effect, result) =
             (result.map_or(Effect::Compares, |_| Effect::None), result.map(|result| Role::Define.of(result)));
         let complemented = |value: Value| {
-            let (input, mask) = self.out.with_constant(value, Xor)?;
+            let (input, mask) = self.function.with_constant(value, Xor)?;
             (ty != Type::I1 && mask == thinweld_ir::integer::mask(ty.bits()) && self.can_fold(value)).then_some(input)
         };
         let folds = |value: Value| complemented(value).is_some() || self.as_shifted(value).is_some();
@@ -160,6 +168,8 @@ impl Selector<'_, '_> {
                 }
                 _ => self.multiply(0, result, [first, second], None),
             },
+            And | Or if ty == Type::I1 && self.as_chain(value).is_some() => self.materialise(value),
+            Or if self.insert_field(value, result) => {}
             And if self.extract_field(value, result) => {}
             Xor if ty != Type::I1 && self.function.as_signed_constant(second) == Some(-1) => {
                 let input = self.source(first);
@@ -201,17 +211,38 @@ impl Selector<'_, '_> {
     /// `(x >> c) & mask` as one instruction.
     fn extract_field(&mut self, value: Value, result: Register) -> bool {
         let ty = self.function[value].ty;
-        let field = self.out.with_constant(value, And).and_then(|(shifted, mask)| {
+        let field = self.function.with_constant(value, And).and_then(|(shifted, mask)| {
             let shifted =
                 if self.function[shifted].opcode == Truncate { self.function[shifted].slots[0] } else { shifted };
             let (input, from) =
-                self.out.with_constant(shifted, ShiftRightLogical).filter(|_| self.out.is_nearby(shifted))?;
+                self.function.with_constant(shifted, ShiftRightLogical).filter(|_| self.out.is_nearby(shifted))?;
             let available = u64::from(self.function[input].ty.bits()).checked_sub(from).filter(|&bits| bits > 0)?;
             Some((input, from as u32, low_bits(mask)?.min(available as u32).min(ty.bits())))
         });
         let Some((input, from, length)) = field else { return false };
         let (word, input) = (bit_field(false, width(self.function[input].ty), from, 0, length), self.source(input));
         self.define(word, result, &[input]);
+        true
+    }
+
+    /// `(x & !field) | y`, where `y` is the low bits of something, moved into the field.
+    fn insert_field(&mut self, value: Value, result: Register) -> bool {
+        const KEEP_OTHER_BITS: u32 = 1 << 29;
+        let (function, ty, [first, second, _]) = (self.function, self.function[value].ty, self.function[value].slots);
+        let found = [(first, second), (second, first)].into_iter().find_map(|(kept, field)| {
+            let (whole, mask) = function.with_constant(kept, And).filter(|_| self.can_fold(kept) && ty.bits() >= 32)?;
+            let hole = !mask & thinweld_ir::integer::mask(ty.bits());
+            let (start, length) = (hole.trailing_zeros(), low_bits(hole.checked_shr(hole.trailing_zeros())?)?);
+            let (low, amount) = function.with_constant(field, ShiftLeft).unwrap_or((field, 0));
+            let (bits, taken) = match function[low].opcode {
+                ZeroExtend => (function[low].slots[0], function[function[low].slots[0]].ty.bits()),
+                _ => function.with_constant(low, And).and_then(|(bits, mask)| Some((bits, low_bits(mask)?)))?,
+            };
+            (amount == start.into() && taken == length && self.can_fold(field)).then_some((whole, bits, start, length))
+        });
+        let Some((whole, bits, start, length)) = found else { return false };
+        let (whole, bits) = (self.register(whole), self.register(bits));
+        self.update(bit_field(true, width(ty), 0, start, length) | KEEP_OTHER_BITS, result, whole, &[bits]);
         true
     }
 
@@ -230,7 +261,12 @@ impl Selector<'_, '_> {
                 (bit_field(is_signed, wide, 0, amount, length.min(remaining)), inner)
             }
             (Shift::Left, None) => (bit_field(false, wide, 0, amount, remaining), input),
-            _ => (bit_field(shift == Shift::RightArithmetic, wide, amount, 0, remaining), input),
+            _ => match self.function.with_constant(input, ShiftLeft).filter(|_| self.can_fold(input)) {
+                Some((inner, raised)) if raised <= amount.into() => {
+                    (bit_field(shift == Shift::RightArithmetic, wide, amount - raised as u32, 0, remaining), inner)
+                }
+                _ => (bit_field(shift == Shift::RightArithmetic, wide, amount, 0, remaining), input),
+            },
         };
         let input = self.source(input);
         self.define(word, result, &[input]);

@@ -20,9 +20,26 @@ pub enum Address {
 }
 
 impl Selector<'_, '_> {
+    pub(super) fn offset_from_base(&self, pointer: Value) -> Sum {
+        self.out.gather(pointer, |value, is_constant| is_constant && self.out.belongs_in_address(value, true))
+    }
+
+    /// Zero comes from an integer register, whatever its type.
+    pub(super) fn stored_type(&self, stored: Value) -> Type {
+        let ty = self.function[stored].ty;
+        if self.function.as_constant(stored) == Some(0) { Type::integer(8 * ty.bytes()) } else { ty }
+    }
+
     fn address(&mut self, pointer: Value, size_log2: u32) -> Address {
-        let absorbs = |value, is_constant| self.out.belongs_in_address(value, is_constant);
+        let absorbs = |value, is_constant| {
+            self.out.belongs_in_address(value, is_constant) && (is_constant || !self.out.is_offset(value))
+        };
         if let Sum { base, index: Some((index, scale_log2)), displacement: 0 } = self.out.gather(pointer, absorbs)
+            && let (index, scale_log2) = self
+                .out
+                .as_scaled(index, 4)
+                .filter(|_| scale_log2 == 0 && size_log2 == 4)
+                .unwrap_or((index, scale_log2))
             && (scale_log2 == 0 || u32::from(scale_log2) == size_log2)
         {
             let (index, extension) = match self.as_extension(index) {
@@ -35,8 +52,7 @@ impl Selector<'_, '_> {
                 extension << 13 | u32::from(scale_log2 != 0) << 12,
             );
         }
-        let Sum { base, displacement, .. } =
-            self.out.gather(pointer, |value, is_constant| is_constant && absorbs(value, true));
+        let Sum { base, displacement, .. } = self.offset_from_base(pointer);
         if let Some(slot) = self.function.as_slot(base) {
             self.out.use_slot(slot);
             return Address::Offset(Base::Slot(slot), None, displacement as i32);
@@ -86,6 +102,8 @@ impl Selector<'_, '_> {
         let is_ordered = || instruction.access().ordering as u8 >= Ordering::Acquire as u8;
         match instruction.opcode {
             Opcode::Load | Opcode::Store if is_ordered() => self.access_in_order(value),
+            Opcode::Load | Opcode::Store if self.access_in_pair(value) => {}
+            Opcode::Store if self.clear_in_pair(value) => {}
             Opcode::Load => {
                 let result = self.out.register(value);
                 self.load_into(load(instruction.ty), result, value);
@@ -95,12 +113,7 @@ impl Selector<'_, '_> {
                 let is_zero = self.function.as_constant(operand) == Some(0);
                 let (address, stored) =
                     (self.address(pointer, ty.bytes().ilog2()), (!is_zero).then(|| self.register(operand)));
-                self.put(
-                    if is_zero { Type::integer(8 * ty.bytes()) } else { ty },
-                    stored,
-                    address,
-                    instruction.is_plain_access(),
-                );
+                self.put(self.stored_type(operand), stored, address, instruction.is_plain_access());
             }
             Opcode::AtomicUpdate => self.update_atomically(value),
             Opcode::CompareExchange => self.exchange(value),

@@ -6,6 +6,7 @@ mod float;
 mod integer;
 mod intrinsics;
 mod memory;
+mod pairs;
 mod vector;
 
 use crate::Arm64;
@@ -99,7 +100,7 @@ impl<'a, 'b> Selector<'a, 'b> {
                 self.out.emit(operation, &[operand]);
             }
             Trap if instruction.detail != 0 => self.bare(0xd43e_0000),
-            Trap | Unreachable => self.bare(0xd420_0020),
+            Trap | Unreachable => self.out.emit(Form::Trap.with(0xd420_0020), &[]),
             Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | VariadicStart => {
                 self.use_stack(value)

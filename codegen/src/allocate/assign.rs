@@ -149,9 +149,12 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
         let priority = match bundle.stage {
             Stage::Minimal => 7 << 29,
             Stage::Fresh if is_local => 4 << 29 | is_hinted << 29 | (FIELD - (start / STEP).min(FIELD)),
-            Stage::Fresh => 4 << 29 | is_hinted << 29 | 1 << 28 | bundle.length().min(FIELD),
+            // A constant that lives long takes only what others leave, unless it is heavier.
+            Stage::Fresh if !self.families.all[bundle.family as usize].has_recipe => {
+                4 << 29 | is_hinted << 29 | 1 << 28 | bundle.length().min(FIELD)
+            }
             // The bits of a positive float sort as its value does.
-            Stage::Deferred | Stage::Remainder => bundle.spill_cost().to_bits() >> 2,
+            _ => bundle.spill_cost().to_bits() >> 2,
         };
         self.queue.push((priority, !(index as u32)));
     }
@@ -171,7 +174,9 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
                 self.assign(index, self.preferred(index, paid));
             } else if free != 0 {
                 // A value that crosses only rare calls is better spilled around them.
-                if stage == Stage::Minimal || !self.is_rarely_in_the_way(index) || !self.split_region(index) {
+                if stage != Stage::Minimal && self.families.all[self.bundles[index].family as usize].has_recipe {
+                    self.split(index);
+                } else if stage == Stage::Minimal || !self.is_rarely_in_the_way(index) || !self.split_region(index) {
                     self.assign(index, self.preferred(index, free));
                 }
             } else if !self.evict_for(index) {

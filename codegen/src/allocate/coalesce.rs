@@ -61,7 +61,7 @@ pub fn coalesce<Operation>(function: &MachineFunction<Operation>, liveness: &Liv
         let register = &function.registers[value];
         all.push(Family {
             class: register.class,
-            bytes: 0,
+            bytes: 8,
             has_recipe: register.recipe.is_some(),
             definition_frequency: 0.0,
             extent: own[0].start..own[own.len() - 1].end,

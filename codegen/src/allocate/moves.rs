@@ -65,6 +65,7 @@ impl Sequencer {
         for step in moves {
             let Some(step) = self.waiting.remove(&step.to) else { continue };
             let aside = scratch(step.class, 1).map_or_else(|| self.spare_slot(0), Location::Register);
+            let step = Move { bytes: step.bytes.max(8), ..step };
             self.emit(Move { to: aside, ..step }, &scratch);
             self.readers.remove(&step.from);
             self.release(step.from, &scratch);

@@ -150,7 +150,8 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
 
     fn transfer(&self, value: usize, from: Location, to: Location) -> Move {
         let register = &self.assigner.function.registers[value];
-        Move { from, to, class: register.class, bytes: register.bytes }
+        let is_between_registers = matches!((from, to), (Location::Register(_), Location::Register(_)));
+        Move { from, to, class: register.class, bytes: register.bytes.max(if is_between_registers { 0 } else { 8 }) }
     }
 
     fn join_pieces(&mut self, value: usize) {
@@ -247,6 +248,23 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
             && moves.iter().all(is_free)
     }
 
+    /// Constants are made before the comparison too, which processors want next to its branch.
+    fn place_before_branch(&self, block: usize, moves: &[Move]) -> u32 {
+        let function = self.assigner.function;
+        let branch = function.blocks[block].instructions.end - 1;
+        let is_free = |step: &Move| match (step.from, step.to) {
+            (Location::Recipe(_), Location::Register(register)) => {
+                let occupancy = &self.assigner.occupancy[register.class() as usize];
+                occupancy.taken_in((branch - 1) * STEP..branch * STEP) >> register.number() & 1 == 0
+            }
+            _ => false,
+        };
+        let before = &function.instructions[branch as usize - 1];
+        let only_reads = function.operands[before.operand_range()].iter().all(|operand| !operand.role.is_definition());
+        let is_comparison = matches!(before.action, Action::Target(_)) && before.clobbers == 0 && only_reads;
+        branch - u32::from(is_comparison && moves.iter().all(is_free))
+    }
+
     fn sequence(self, allocation: &mut Allocation) {
         let (assigner, function) = (self.assigner, self.assigner.function);
         let edge_count = self.first_edge[function.blocks.len()] as usize;
@@ -263,6 +281,10 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
             let edge_moves = |edge: usize| sites.get(self.edge_site(block, edge) as usize);
             let hoisted = (0..data.successors.len().min(2))
                 .find(|&edge| !edge_moves(edge).is_empty() && self.can_precede_branch(block, edge, edge_moves(edge)));
+            let last = data.instructions.end - 1;
+            // Other moves before the branch could borrow a register that looks free.
+            let is_alone = |_: &usize| sites.get(last as usize).is_empty();
+            let early = hoisted.filter(is_alone).map_or(last, |edge| self.place_before_branch(block, edge_moves(edge)));
             for index in data.instructions.clone() {
                 let start = sequencer.length();
                 sequencer.add(sites.get(index as usize), |class| free_at(index * STEP, class));
@@ -277,7 +299,7 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
                     }
                     sequencer.add(&copies, |class| free_at(index * STEP + WRITE, class));
                 }
-                if let Some(edge) = hoisted.filter(|_| index + 1 == data.instructions.end) {
+                if let Some(edge) = hoisted.filter(|_| index == early) {
                     sequencer.add(edge_moves(edge), |_| 0);
                 }
                 allocation.before.push(start..sequencer.length());

@@ -36,6 +36,8 @@ pub struct Mark {
     /// It may be several instructions, of which not only the last overwrites something.
     pub writes_early: bool,
     pub closes_frame: bool,
+    /// The code also runs in place of other sites.
+    pub is_shared: bool,
     /// Registers that a later step has had this one change.
     pub also_writes: RegisterSet,
 }
@@ -49,7 +51,7 @@ impl Marks {
     }
 
     #[inline]
-    pub fn add<J: Jump>(&mut self, buffer: &mut Buffer<J>, site: Site) {
+    pub fn add<J: Jump>(&mut self, buffer: &mut Buffer<J>, site: Site, is_shared: bool) {
         let Some(marks) = &mut self.0 else { return };
         if let Some(last) = marks.last_mut() {
             last.writes_early = std::mem::take(&mut buffer.instructions) > 1;
@@ -67,6 +69,7 @@ impl Marks {
             site,
             writes_early: false,
             closes_frame: false,
+            is_shared,
             also_writes: 0,
         });
     }

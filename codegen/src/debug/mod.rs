@@ -76,12 +76,13 @@ pub(crate) fn describe<Operation>(
         if start >= end {
             continue;
         }
-        let (position, state) = debug.origins[origins[instruction as usize]];
+        let origin = if mark.is_shared { Origin::NOWHERE } else { origins[instruction as usize] };
+        let (position, state) = debug.origins[origin];
         recorder.output.add_code(
             start..end,
             position,
             debug.states[state].scope,
-            origins[instruction as usize] != Origin::ENTRY && mark.site != Site::OpenFrame,
+            origin != Origin::ENTRY && mark.site != Site::OpenFrame,
         );
         let is_outside = code.layout.is_wrapped && machine.blocks[replay.block()].framing == Framing::Outside;
         let mut has_frame = !is_outside && mark.site != Site::OpenFrame && index > 0;
@@ -104,6 +105,7 @@ pub(crate) fn describe<Operation>(
             recorder.sample(start + 1..end, state, &mut replay, has_frame);
         }
         if let Site::Instruction(own) = mark.site
+            && !mark.is_shared
             && let Ok(found) = machine.calls.binary_search_by_key(&own, |call| call.0)
         {
             let call = recorder.describer.call(

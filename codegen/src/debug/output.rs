@@ -114,3 +114,32 @@ impl CodeDescription {
         }
     }
 }
+
+/// Where an offset is after the code has changed.
+pub struct Moved {
+    pub code: u32,
+    pub variables: u32,
+}
+
+impl CodeDescription {
+    /// `size` is the new size of the code.
+    pub(crate) fn move_code(&mut self, size: u32, moved: impl Fn(u32) -> Moved) {
+        let is_left = |range: &mut Range<u32>, which: fn(Moved) -> u32| {
+            *range = which(moved(range.start))..which(moved(range.end));
+            range.start < range.end
+        };
+        self.lines.iter_mut().for_each(|line| line.0 = moved(line.0).code);
+        self.lines.retain(|line| line.0 < size);
+        self.lines.reverse();
+        self.lines.dedup_by_key(|line| line.0);
+        self.lines.reverse();
+        self.prologue_end = self.prologue_end.map(|end| moved(end).code).filter(|&end| end < size);
+        self.calls.retain_mut(|call| is_left(&mut call.code, |moved| moved.code));
+        for scope in self.scopes.values_mut() {
+            scope.ranges.retain_mut(|range| is_left(range, |moved| moved.code));
+            for (_, spans) in &mut scope.variables {
+                spans.retain_mut(|span| is_left(&mut span.code, |moved| moved.variables));
+            }
+        }
+    }
+}

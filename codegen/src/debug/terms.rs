@@ -8,7 +8,7 @@ use crate::selection::{Arguments, Passing};
 use std::ops::Range;
 use thinweld_ir::Opcode::*;
 use thinweld_ir::debug::{DEEPEST_SHADOW, DebugInfo, MeaningId};
-use thinweld_ir::{Convention, Instruction, ParameterFlags, TailKind, Type, Value};
+use thinweld_ir::{Convention, Instruction, ParameterFlags, Type, Value};
 
 /// From the frame pointer up to the stack arguments.
 const INCOMING: i32 = 16;
@@ -25,7 +25,7 @@ pub struct Describer<'a, Operation> {
 impl<'a, Operation> Describer<'a, Operation> {
     pub fn new(code: &'a Allocated<'a, Operation>, debug: &'a DebugInfo, geometry: Geometry) -> Self {
         let function = code.function;
-        let are_intact = function.call_sites.iter().all(|site| site.tail != TailKind::Required);
+        let are_intact = crate::selection::stack_arguments_stay_intact(function);
         Describer { code, debug, geometry, parameters: (code.convention.arguments)(&function.signature), are_intact }
     }
 

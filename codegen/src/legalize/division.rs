@@ -56,6 +56,14 @@ impl Legalizer<'_> {
         if divisor.is_power_of_two() {
             return self.with(ShiftRightLogical, dividend, divisor.ilog2().into());
         }
+        let largest = thinweld_ir::analysis::possible_bits(self.function, dividend);
+        if largest.max(divisor) < 1 << 16 {
+            let (multiplier, shift) = reciprocal(divisor, 16, (64 - largest.leading_zeros()).max(1));
+            if multiplier * u128::from(largest) < 1 << width && 16 + shift < width {
+                let product = self.with(Multiply, dividend, multiplier as u64);
+                return self.with(ShiftRightLogical, product, u64::from(16 + shift));
+            }
+        }
         let (multiplier, shift) = reciprocal(divisor, width, width);
         if width == 32 {
             let wide = self.cast(ZeroExtend, dividend, Type::I64);

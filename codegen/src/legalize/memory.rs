@@ -25,6 +25,9 @@ impl Legalizer<'_> {
         let limit = if instruction.opcode == MemorySet { 256 } else { 128 } / if is_small { 2 } else { 1 };
         let Some(length) = self.function.as_constant(length).filter(|&length| length <= limit) else {
             return match instruction.opcode {
+                MemorySet if self.function.as_constant(source) == Some(0) => {
+                    self.call(runtime::CLEAR_BYTES, &[destination, length], Type::VOID)
+                }
                 MemorySet => {
                     let byte = self.cast(ZeroExtend, source, Type::I32);
                     self.call(runtime::MEMSET, &[destination, byte, length], Type::VOID)

@@ -1,6 +1,7 @@
 //! Simple shapes for conditional and computed branches.
 
 use super::{append, append_branch};
+use crate::selection::as_logical;
 use thinweld_ir::{Block, Edge, Function, Opcode, Type, Value};
 
 /// Leaves at most one indirect jump. A label then stands for one edge, which can hold moves like any other.
@@ -42,7 +43,7 @@ pub fn merge_indirect_jumps(function: &mut Function) {
 }
 
 /// Turns a branch on `a && b` or `a || b` into two branches, and a branch with one destination into a jump.
-pub fn split_conditions(function: &mut Function) {
+pub fn split_conditions(function: &mut Function, chains_comparisons: bool) {
     let uses = function.use_counts();
     let mut pending: Vec<Block> =
         function.blocks.keys().filter(|&block| !function[block].instructions.is_empty()).collect();
@@ -66,7 +67,17 @@ pub fn split_conditions(function: &mut Function) {
             matches!(function[value].opcode, Opcode::Compare | Opcode::FloatCompare)
                 || as_logical(function, value).is_some()
         };
-        if !is_test(first) && !is_test(second) {
+        // A test against zero is a branch by itself, and a large constant would need a register.
+        let is_plain = |value: Value, largest: u64| {
+            let [left, right, _] = function[value].slots;
+            function[value].opcode == Opcode::Compare
+                && uses[value] == 1
+                && function[left].ty.is_word()
+                && function[left].ty.bits() >= 32
+                && function.as_constant(right).is_none_or(|constant| (1..=largest).contains(&constant))
+        };
+        let is_chained = chains_comparisons && is_plain(first, u64::MAX) && is_plain(second, 31);
+        if is_chained || !is_test(first) && !is_test(second) {
             continue;
         }
         let middle = function.add_block();
@@ -80,17 +91,5 @@ pub fn split_conditions(function: &mut Function) {
         function.replace_predecessor(long.target, block, &[middle]);
         function.replace_predecessor(short.target, block, &[block, middle]);
         pending.extend([block, middle]);
-    }
-}
-
-/// Whether it is a conjunction, and its two sides.
-fn as_logical(function: &Function, value: Value) -> Option<(bool, Value, Value)> {
-    let [first, second, third] = function[value].slots;
-    match function[value].opcode {
-        Opcode::And => Some((true, first, second)),
-        Opcode::Or => Some((false, first, second)),
-        Opcode::Select if function.as_constant(third) == Some(0) => Some((true, first, second)),
-        Opcode::Select if function.as_constant(second) == Some(1) => Some((false, first, third)),
-        _ => None,
     }
 }

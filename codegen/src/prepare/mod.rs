@@ -3,10 +3,13 @@
 mod atomics;
 mod branches;
 pub mod large_results;
+mod peepholes;
+mod phis;
 mod protector;
 pub mod schedule;
 mod slots;
 pub mod swift_errors;
+mod switch_tables;
 mod switches;
 pub mod tail_calls;
 mod variadic;
@@ -15,7 +18,7 @@ mod wide_division;
 use crate::Target;
 use crate::exceptions::Types;
 use smallvec::SmallVec;
-use thinweld_ir::{Block, Edge, Function, Instruction, Opcode, Predicate, Slot, Type, Value};
+use thinweld_ir::{Attributes, Block, Edge, Function, Instruction, Opcode, Predicate, Slot, Type, Value};
 
 pub struct Prepared {
     /// Where the stack protector keeps its value.
@@ -30,11 +33,17 @@ pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prep
     slots::align(function);
     branches::merge_indirect_jumps(function);
     tail_calls::duplicate_returns(function, &graph);
+    switch_tables::convert(function);
     switches::lower(function);
     wide_division::expand(function);
     variadic::lower(function, T::CONVENTION.saved_register_ends);
     atomics::expand(function, &|update, is_used| target.has_atomic(update, is_used));
-    branches::split_conditions(function);
+    branches::split_conditions(function, T::CHAINS_COMPARISONS);
+    if !function.attributes.contains(Attributes::OPTIMISE_NONE) {
+        let graph = function.remove_unreachable_blocks();
+        phis::tidy(function, &graph);
+        peepholes::rewrite(function, &graph.order);
+    }
     let guard = protector::protect(function);
     Prepared { guard, exception_types }
 }

@@ -112,6 +112,11 @@ pub fn parameters(function: &Function) -> impl Iterator<Item = (usize, Value)> +
         .take(function.signature.parameters.len())
 }
 
+/// Only a required tail call overwrites them; otherwise they can be read again at any time.
+pub fn stack_arguments_stay_intact(function: &Function) -> bool {
+    function.call_sites.iter().all(|site| site.tail != TailKind::Required)
+}
+
 fn is_parameter(function: &Function, value: Value, index: usize) -> bool {
     function[value].opcode == Opcode::Parameter && function[value].payload(0) as usize == index
 }
@@ -268,8 +273,7 @@ pub trait Calls<'a>: Values<'a> {
         }
         let selection = self.selection();
         selection.copy(&copies);
-        // Only a required tail call overwrites the stack arguments; otherwise they can be read again at any time.
-        let stay_intact = function.call_sites.iter().all(|site| site.tail != TailKind::Required);
+        let stay_intact = stack_arguments_stay_intact(function);
         for (register, parameter, offset) in on_stack {
             selection.need_frame();
             if stay_intact {

@@ -4,12 +4,14 @@
 //! operand simply never asks.
 
 mod calls;
+mod constants;
 mod inline_assembly;
 mod patterns;
 mod shuffles;
 mod values;
 
 pub use calls::*;
+pub use constants::Expense;
 pub use inline_assembly::{InlineAssembly, Placement};
 pub use patterns::*;
 pub use shuffles::Permutation;
@@ -21,6 +23,7 @@ use crate::{Environment, Target, shrink_wrap};
 use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
+use std::hash::Hash;
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
 use thinweld_ir::debug::Origin;
 use thinweld_ir::{Attributes, Block, Flags, Function, Opcode, Slot, Type, Value};
@@ -40,6 +43,10 @@ struct Facts {
     /// Some use is not, or does not lead to, the address of a load or store.
     escapes_addressing: bool,
     feeds_phi: bool,
+    /// Some user adds a constant to the pointer.
+    is_offset: bool,
+    /// A later access that one instruction does together with this one.
+    partner: Option<Value>,
 }
 
 pub struct Selection<'a, Operation> {
@@ -51,6 +58,10 @@ pub struct Selection<'a, Operation> {
     pub tail_call: Option<Value>,
     facts: Vec<Facts>,
     current: Value,
+    /// The instructions of the block before the current one.
+    earlier: &'a [Value],
+    dominators: &'a Dominators,
+    fills_registers: bool,
     loops: &'a Loops,
     frequencies: &'a Frequencies,
     machine: MachineFunction<Operation>,
@@ -59,11 +70,9 @@ pub struct Selection<'a, Operation> {
     /// Per virtual register, the one that it stands for.
     aliases: Vec<Option<Register>>,
     results: HashMap<(Value, u16), Register>,
-    /// The values that a loop keeps in registers, and per block the ones to make at its end.
-    kept: HashMap<(Loop, Value), Register>,
-    to_make: HashMap<Block, Vec<Register>>,
-    /// Per loop that makes no call, the block before it.
-    preheaders: SecondaryMap<Loop, Option<Block>>,
+    constants: constants::Constants<Operation>,
+    /// Per block, the loops whose headers it dominates directly.
+    following: SecondaryMap<Block, Vec<Loop>>,
     constant_indices: HashMap<Vec<u8>, u32>,
     /// The first construct that cannot be compiled.
     failure: Option<String>,
@@ -80,7 +89,7 @@ pub fn class_of(ty: Type) -> Class {
 
 impl<Operation: Copy> Selection<'_, Operation> {
     pub fn temporary(&mut self, ty: Type) -> Register {
-        let bytes = if ty.bits() > 64 { 16 } else { 8 };
+        let bytes = ty.bytes().next_power_of_two().clamp(if ty.is_word() { 4 } else { 8 }, 16) as u8;
         self.machine.registers.push(VirtualRegister { class: class_of(ty), bytes, recipe: None });
         self.aliases.push(None);
         Register::from_virtual_index(self.aliases.len() - 1)
@@ -133,24 +142,6 @@ impl<Operation: Copy> Selection<'_, Operation> {
         register
     }
 
-    /// Like [`Selection::make`] for a floating value, but before the current loop if that has registers to spare.
-    pub fn make_outside_loop(&mut self, value: Value, recipe: Operation) -> Register {
-        let ty = self.function[value].ty;
-        let around = self.loops.innermost(self.block).and_then(|id| Some((id, self.preheaders[id]?)));
-        let Some((id, preheader)) =
-            around.filter(|&(_, before)| self.frequency() > 2.0 * self.frequencies.block(before))
-        else {
-            return self.make(ty, recipe);
-        };
-        if let Some(&register) = self.kept.get(&(id, value)) {
-            return register;
-        }
-        let register = self.recipe(ty, Some(recipe));
-        self.kept.insert((id, value), register);
-        self.to_make.entry(preheader).or_default().push(register);
-        register
-    }
-
     pub fn emit(&mut self, operation: Operation, operands: &[Operand]) {
         self.push(Action::Target(operation), operands.iter().copied(), 0);
     }
@@ -177,10 +168,6 @@ impl<Operation: Copy> Selection<'_, Operation> {
     }
 
     fn push(&mut self, action: Action<Operation>, operands: impl Iterator<Item = Operand>, clobbers: RegisterSet) {
-        // Only a call clobbers float registers.
-        if clobbers >> 32 != 0 {
-            self.need_frame();
-        }
         let start = self.machine.operands.len() as u32;
         self.machine.operands.extend(operands);
         self.pending.push(MachineInstruction {
@@ -189,6 +176,9 @@ impl<Operation: Copy> Selection<'_, Operation> {
             clobbers,
             origin: self.origin.into(),
         });
+        if self.pending[self.pending.len() - 1].is_call() {
+            self.need_frame();
+        }
     }
 
     fn flush(&mut self) {
@@ -216,7 +206,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
     /// The index of a read-only literal.
     pub fn pool(&mut self, bytes: &[u8]) -> u32 {
         let mut padded = bytes.to_vec();
-        padded.resize(bytes.len().next_power_of_two().max(4), 0);
+        padded.resize(bytes.len().next_power_of_two().clamp(4, bytes.len().max(16)), 0);
         let constants = &mut self.machine.tables.constants;
         *self.constant_indices.entry(padded).or_insert_with_key(|padded| {
             constants.push(padded.clone());
@@ -271,14 +261,40 @@ impl<Operation: Copy> Selection<'_, Operation> {
         !self.facts[value.index()].escapes_addressing
     }
 
+    pub fn is_offset(&self, pointer: Value) -> bool {
+        self.facts[pointer.index()].is_offset
+    }
+
+    /// The instructions before the one being selected, nearest first.
+    pub fn earlier(&self) -> impl Iterator<Item = Value> + Clone + use<'_, Operation> {
+        self.earlier.iter().rev().copied()
+    }
+
+    /// Has an earlier instruction selected in any case, and lets it find the current one.
+    pub fn set_partner(&mut self, earlier: Value) {
+        self.facts[earlier.index()].partner = Some(self.current);
+    }
+
+    pub fn partner(&self, value: Value) -> Option<Value> {
+        self.facts[value.index()].partner
+    }
+
     fn feeds_phi(&self, value: Value) -> bool {
         self.facts[value.index()].feeds_phi
     }
 }
 
 fn gather_facts(function: &Function, order: &[Block]) -> Vec<Facts> {
-    let blank =
-        Facts { register: None, block: Block::ENTRY, uses: 0, epoch: 0, escapes_addressing: false, feeds_phi: false };
+    let blank = Facts {
+        register: None,
+        block: Block::ENTRY,
+        uses: 0,
+        epoch: 0,
+        escapes_addressing: false,
+        feeds_phi: false,
+        is_offset: false,
+        partner: None,
+    };
     let mut facts = vec![blank; function.values.len()];
     for &block in order {
         let mut epoch = 0;
@@ -292,6 +308,7 @@ fn gather_facts(function: &Function, order: &[Block]) -> Vec<Facts> {
                 used.feeds_phi |= opcode == Opcode::Phi;
                 let adds_constant =
                     opcode == Opcode::PointerAdd && function.as_constant(function[value].slots[1]).is_some();
+                used.is_offset |= adds_constant;
                 used.escapes_addressing |=
                     index != 0 || !(matches!(opcode, Opcode::Load | Opcode::Store) || adds_constant);
             }
@@ -319,14 +336,8 @@ pub(crate) fn select<T: Target>(
     }
     let function = &*function;
 
-    let mut preheaders = SecondaryMap::new();
-    let is_call = |&value: &Value| {
-        function[value].opcode.is_call() && function[function.operands(value)[0]].opcode != Opcode::Assembly
-    };
-    let calls = |block: &Block| frequencies.block(*block) > 1.0 && function[*block].instructions.iter().any(is_call);
-    for (id, data) in loops.all.iter().filter(|(_, data)| data.blocks.len() <= 64 && !data.blocks.iter().any(calls)) {
-        preheaders[id] = Some(dominators.immediate(data.header));
-    }
+    let mut following = SecondaryMap::<Block, Vec<Loop>>::new();
+    loops.all.iter().for_each(|(id, data)| following[dominators.immediate(data.header)].push(id));
     let returns_twice = function.call_sites.iter().any(|site| site.attributes.contains(Attributes::RETURNS_TWICE));
     let entry_frequency = |id: Loop| {
         let header = loops.all[id].header;
@@ -352,6 +363,9 @@ pub(crate) fn select<T: Target>(
         tail_call: None,
         facts: gather_facts(function, &graph.order),
         current: function.terminator(Block::ENTRY),
+        earlier: &[],
+        dominators: &dominators,
+        fills_registers: T::FILLS_REGISTERS,
         loops: &loops,
         frequencies: &frequencies,
         machine: MachineFunction {
@@ -368,9 +382,8 @@ pub(crate) fn select<T: Target>(
         pending: Vec::new(),
         aliases: Vec::with_capacity(size),
         results: HashMap::new(),
-        kept: HashMap::new(),
-        to_make: HashMap::new(),
-        preheaders,
+        constants: constants::Constants::new(T::expense, frameless.clone().unwrap_or_default()),
+        following,
         constant_indices: HashMap::new(),
         failure: None,
         uses_frame: false,
@@ -406,7 +419,7 @@ pub(crate) fn select<T: Target>(
 
 type Successors = smallvec::SmallVec<[Successor; 2]>;
 
-impl<Operation: Copy> Selection<'_, Operation> {
+impl<Operation: Copy + Eq + Hash> Selection<'_, Operation> {
     /// Each block's distinct successors, with their phi arguments.
     fn connect<T: Target<Operation = Operation>>(
         &mut self,
@@ -463,19 +476,21 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let opening = &function[function[block].instructions[data.phis.len()]];
         data.landing_pad = (opening.opcode == Opcode::LandingPad).then(|| opening.payload(0));
         let first = self.machine.instructions.len() as u32;
-        for &value in function[block].instructions[data.phis.len()..].iter().rev() {
+        let mut remaining = &function[block].instructions[data.phis.len()..];
+        while let Some((&value, earlier)) = remaining.split_last() {
             let instruction = &function[value];
+            (remaining, self.earlier) = (earlier, earlier);
             (self.current, self.origin) = (value, function.origin(value));
             if instruction.opcode.is_terminator() {
-                for register in self.to_make.remove(&block).unwrap_or_default() {
-                    let recipe = register.virtual_index().and_then(|index| self.machine.registers[index].recipe);
-                    recipe.into_iter().for_each(|recipe| self.emit(recipe, &[Role::Define.of(register)]));
-                }
+                std::mem::take(&mut self.following[block]).into_iter().for_each(|id| self.make_before_loop(id));
             }
             match instruction.opcode {
                 Opcode::Return if self.tail_call.is_some() => {}
                 Opcode::Jump => self.jump(),
-                _ if !self.is_demanded(value) && !function.has_effect(value) && self.tail_call != Some(value) => {}
+                _ if !self.is_demanded(value)
+                    && !function.has_effect(value)
+                    && self.tail_call != Some(value)
+                    && self.partner(value).is_none() => {}
                 Opcode::Project => {
                     let (own, tuple) = (self.register(value), instruction.slots[0]);
                     self.register(tuple);
@@ -506,6 +521,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
             target.select_entry(self);
         }
         self.flush();
+        self.share_constants(first);
         data.instructions = first..self.machine.instructions.len() as u32;
         data
     }

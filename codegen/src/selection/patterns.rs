@@ -3,7 +3,8 @@
 use super::Selection;
 use smallvec::SmallVec;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Flags, Opcode, Type, Value};
+use thinweld_ir::analysis::possible_bits;
+use thinweld_ir::{Flags, ParameterFlags, Predicate, Type, Value};
 
 /// Constants that an address absorbs stay below this, so that a few of them and a place in the frame fit 32 bits.
 const LARGEST_DISPLACEMENT: u64 = 1 << 24;
@@ -37,13 +38,6 @@ impl<Operation: Copy> Selection<'_, Operation> {
             .or_else(|| self.function.wide_bytes(value).map(SmallVec::from_slice))
     }
 
-    /// The operands of an `opcode` whose right side is a constant.
-    pub fn with_constant(&self, value: Value, opcode: Opcode) -> Option<(Value, u64)> {
-        let instruction = &self.function[value];
-        (instruction.opcode == opcode)
-            .then(|| Some((instruction.slots[0], self.function.as_constant(instruction.slots[1])?)))?
-    }
-
     pub fn is_sum(&self, value: Value) -> bool {
         let instruction = &self.function[value];
         matches!(instruction.opcode, Add | PointerAdd)
@@ -52,9 +46,11 @@ impl<Operation: Copy> Selection<'_, Operation> {
 
     /// The operand and amount of a shift left by at most `widest`, which can as well be done here.
     pub fn as_scaled(&self, value: Value, widest: u8) -> Option<(Value, u8)> {
-        let by_factor = self.with_constant(value, Multiply).filter(|product| product.1.is_power_of_two());
-        let (input, amount) =
-            self.with_constant(value, ShiftLeft).or(by_factor.map(|(input, factor)| (input, factor.ilog2().into())))?;
+        let by_factor = self.function.with_constant(value, Multiply).filter(|product| product.1.is_power_of_two());
+        let (input, amount) = self
+            .function
+            .with_constant(value, ShiftLeft)
+            .or(by_factor.map(|(input, factor)| (input, factor.ilog2().into())))?;
         (amount <= widest.into() && self.is_nearby(value)).then_some((input, amount as u8))
     }
 
@@ -102,7 +98,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let mut test = Test { value, is_inverted: false, is_exclusive: true };
         loop {
             test.is_exclusive &= self.use_count(test.value) == 1;
-            let is_negation = self.with_constant(test.value, Xor).is_some_and(|negation| negation.1 == 1);
+            let is_negation = self.function.with_constant(test.value, Xor).is_some_and(|negation| negation.1 == 1);
             if !is_negation && self.function[test.value].opcode != Freeze {
                 return test;
             }
@@ -131,33 +127,89 @@ impl<Operation: Copy> Selection<'_, Operation> {
         }
     }
 
-    /// Whether the register that holds the value is zero above the value's width. Every target keeps these promises:
-    /// it loads and masks with zero extension, and its 32-bit instructions clear the upper half.
-    pub fn is_zero_extended(&self, value: Value, depth: u32) -> bool {
-        let instruction = &self.function[value];
+    /// Whether the register that holds the value is zero from the value's width up to 32 or 64 `bits`. Every target
+    /// loads and masks with zero extension, and does narrow arithmetic with 32-bit instructions, which clear the rest.
+    pub fn is_zero_extended(&self, value: Value, bits: u32) -> bool {
+        self.is_clean(value, bits > 32, 3)
+    }
+
+    fn is_clean(&self, value: Value, is_wide: bool, depth: u32) -> bool {
+        let (function, instruction) = (self.function, &self.function[value]);
+        let (ty, [first, second, third]) = (instruction.ty, instruction.slots);
+        // An immediate is sign-extended.
+        let is_clean = |operand: Value| match function.as_signed_constant(operand) {
+            Some(constant) => constant >= 0 || ty == Type::I1,
+            None => depth > 0 && self.is_clean(operand, false, depth - 1),
+        };
+        let is_promised =
+            |parameter: &thinweld_ir::Parameter| !is_wide && parameter.flags.contains(ParameterFlags::ZERO_EXTEND);
+        let cannot_carry = || instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) && is_clean(first);
         match instruction.opcode {
-            Load | ZeroExtend | Constant => true,
-            And if self.function.as_constant(instruction.slots[1]).is_some() => true,
+            Load | Constant => true,
+            // It may be another name for its operand.
+            ZeroExtend
+                if is_wide
+                    && ty != Type::I64
+                    && matches!(function[first].opcode, Parameter | Call | Invoke | Phi | Truncate) =>
+            {
+                depth > 0 && self.is_clean(first, true, depth - 1)
+            }
+            ZeroExtend => true,
+            _ if ty == Type::I32 && !is_wide => true,
+            And if function.as_constant(second).is_some() => true,
             Phi => {
-                let inputs = self.function.operands(value);
-                depth > 0
+                let inputs = function.operands(value);
+                depth > 1
                     && inputs.len() <= 8
-                    && inputs.iter().all(|&input| input == value || self.is_zero_extended(input, depth - 1))
+                    && inputs.iter().all(|&input| input == value || self.is_clean(input, is_wide, depth - 2))
             }
             Add | Subtract | Multiply | And | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic
             | Select | SignExtend | CountLeadingZeros | CountTrailingZeros | CountOnes | ByteSwap | DivideUnsigned
-            | RemainderUnsigned | SignMask => instruction.ty == Type::I32,
+            | RemainderUnsigned | SignMask
+                if ty == Type::I32 =>
+            {
+                true
+            }
+            Compare | FloatCompare | ShiftRightLogical | ExtractLane if self.fills_registers => true,
+            Truncate if ty == Type::I1 => true,
+            Truncate => {
+                possible_bits(function, first) >> ty.bits() == 0
+                    && depth > 0
+                    && (function[first].ty == Type::I64 || self.is_clean(first, is_wide, depth - 1))
+            }
+            And => is_clean(first) || is_clean(second),
+            Or | Xor => is_clean(first) && is_clean(second),
+            Select => is_clean(second) && is_clean(third),
+            Add | Subtract | Multiply => cannot_carry() && is_clean(second),
+            ShiftLeft => cannot_carry(),
+            Parameter => function.signature.parameters.get(instruction.payload(0) as usize).is_some_and(is_promised),
+            Call | Invoke => {
+                self.fills_registers
+                    && function[function.operands(value)[0]].opcode != Assembly
+                    && function.call_site(value).signature.results.iter().all(is_promised)
+            }
             _ => false,
         }
     }
 }
 
+/// The same test against the next constant towards zero, as `x < 4` is `x <= 3`.
+pub fn towards_zero(predicate: Predicate, constant: i64) -> Option<(Predicate, i64)> {
+    use Predicate::*;
+    let weaker = match predicate {
+        UnsignedLess if constant > 0 => UnsignedLessOrEqual,
+        UnsignedGreaterOrEqual if constant > 0 => UnsignedGreater,
+        SignedLess if constant > 0 => SignedLessOrEqual,
+        SignedGreaterOrEqual if constant > 0 => SignedGreater,
+        _ => return None,
+    };
+    Some((weaker, constant - 1))
+}
+
 /// The amount of a vector shift, if it is a constant and the same in every lane.
 pub fn uniform_shift_amount(function: &thinweld_ir::Function, shift: Value) -> Option<u8> {
     let instruction = &function[shift];
-    let mut amounts = function.wide_bytes(instruction.slots[1])?.chunks(instruction.ty.element().bytes() as usize);
-    let first = amounts.next()?;
-    amounts.all(|amount| amount == first).then_some(first[0] & (instruction.ty.element_bits() - 1) as u8)
+    function.as_splat(instruction.slots[1]).map(|amount| amount as u8 & (instruction.ty.element_bits() - 1) as u8)
 }
 
 /// Whether the lanes that an `ExtractLane`, `InsertLane` or `Shuffle` names are constants, and exist.
@@ -166,4 +218,16 @@ pub fn has_known_lanes(function: &thinweld_ir::Function, value: Value) -> bool {
     let last = operands[operands.len() - 1];
     function.wide_bytes(last).is_some() && function[last].ty.is_vector()
         || function.as_constant(last).is_some_and(|index| index < function[operands[0]].ty.lanes().into())
+}
+
+/// Whether it is a conjunction, and its two sides.
+pub fn as_logical(function: &thinweld_ir::Function, value: Value) -> Option<(bool, Value, Value)> {
+    let [first, second, third] = function[value].slots;
+    match function[value].opcode {
+        And => Some((true, first, second)),
+        Or => Some((false, first, second)),
+        Select if function.as_constant(third) == Some(0) => Some((true, first, second)),
+        Select if function.as_constant(second) == Some(1) => Some((false, first, third)),
+        _ => None,
+    }
 }

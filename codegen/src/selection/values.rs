@@ -14,6 +14,8 @@ pub enum Floating {
     /// A float or a vector.
     Other,
     Slot(Slot),
+    /// The address of one of the pooled constants.
+    Literal(u32),
     /// With an offset.
     Direct(Place, i32),
     /// Its address is in the GOT.
@@ -31,6 +33,7 @@ impl<Operation: Copy> Selection<'_, Operation> {
             }
             Opcode::Constant | Opcode::WideConstant | Opcode::Undefined => Floating::Other,
             Opcode::StackSlot => Floating::Slot(self.function.as_slot(value).inspect(|&slot| self.use_slot(slot))?),
+            Opcode::Literal => Floating::Literal(self.pool(self.function.literal_bytes(value))),
             Opcode::BlockAddress => {
                 Floating::Direct(Place::Label { function: symbol, label: instruction.payload(1) }, 0)
             }
@@ -60,9 +63,6 @@ pub trait Values<'a> {
     fn integer_recipe(bits: u64) -> Self::Operation;
 
     fn slot_recipe(slot: Slot, offset: i32) -> Self::Operation;
-
-    /// Whether to make it before a loop and not in it.
-    fn is_worth_keeping(recipe: &Self::Operation) -> bool;
 
     /// The address of a thread-local, or one too far from its symbol for a recipe.
     fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register;
@@ -99,7 +99,6 @@ pub trait Values<'a> {
             return self.selection().register(value);
         }
         match (self.recipe(value), function.as_symbol(value)) {
-            (Some(recipe), _) if Self::is_worth_keeping(&recipe) => self.selection().make_outside_loop(value, recipe),
             (Some(recipe), _) => self.selection().make(function[value].ty, recipe),
             (None, Some((symbol, offset))) => self.distant_address(symbol, offset),
             (None, None) => {

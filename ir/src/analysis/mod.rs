@@ -1,10 +1,12 @@
-//! Facts about control flow that passes and code generation share. Each is a snapshot: changing edges outdates it.
+//! Facts that passes and code generation share. Those about control flow are snapshots: changing edges outdates them.
 
+mod bits;
 mod dominators;
 mod flow;
 mod frequency;
 mod loops;
 
+pub use bits::possible_bits;
 pub use dominators::Dominators;
 pub use flow::FlowGraph;
 pub use frequency::{Frequencies, edge_probabilities};

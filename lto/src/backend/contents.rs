@@ -233,7 +233,7 @@ impl<'a> Contents<'a> {
     }
 
     /// The symbol of the next definition, if it is made up.
-    fn next_symbol(&self) -> SymbolId {
+    pub fn next_symbol(&self) -> SymbolId {
         SymbolId::from_u32((self.program.symbols.len() + self.definitions.len()) as u32)
     }
 
@@ -250,6 +250,13 @@ impl<'a> Contents<'a> {
             is_rewritten: false,
             references,
         }
+    }
+
+    /// Gives the index of a function that has only machine code.
+    pub fn add_outlined(&mut self) -> u32 {
+        let definition = self.made_up(b"outlined", Kind::Function, Vec::new());
+        self.add(&mut Vec::new(), definition, None);
+        self.definitions.len() as u32 - 1
     }
 
     /// An alias keeps meaning this module's definition when another takes over that definition's name.

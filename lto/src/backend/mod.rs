@@ -115,7 +115,7 @@ fn compile_functions<'a>(
     account.imported.dedup();
     let functions = account.imported.iter().filter(|&&location| program.global(location).kind == GlobalKind::Function);
     account.statistics.imported_functions = functions.count() as u64;
-    Ok((Part { contents, is_needed, compiled }, account))
+    Ok((Part { contents, is_needed, compiled }.outline(target), account))
 }
 
 fn pass_settings(options: &Options, definition: &Definition, body: &Function) -> thinweld_passes::Settings {

@@ -36,8 +36,16 @@ impl Legend {
 
 /// Every field is named here, so that a new one that holds a symbol or a node cannot be forgotten.
 pub fn rename(function: &mut CompiledFunction, names: &mut impl Renaming) {
-    let CompiledFunction { code, exceptions, debug, alignment_log2: _, constants: _, labels: _, unwind_encoding: _ } =
-        function;
+    let CompiledFunction {
+        code,
+        exceptions,
+        debug,
+        alignment_log2: _,
+        constants: _,
+        labels: _,
+        unwind_encoding: _,
+        seams: _,
+    } = function;
     rename_fragment(code, names);
     if let Some((personality, table)) = exceptions {
         *personality = names.symbol(*personality);

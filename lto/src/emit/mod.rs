@@ -29,6 +29,19 @@ pub struct Part<'a> {
     pub compiled: Vec<(u32, CompiledFunction)>,
 }
 
+impl Part<'_> {
+    /// Moves repeated code into functions of its own.
+    pub fn outline(mut self, target: &Target) -> Self {
+        let first = self.contents.next_symbol().as_u32();
+        let mut functions: Vec<_> = self.compiled.iter_mut().map(|function| &mut function.1).collect();
+        for function in (target.outline)(&mut functions, &|index| SymbolId::from_u32(first + index as u32)) {
+            self.compiled.push((self.contents.add_outlined(), function));
+            self.is_needed.push(true);
+        }
+        self
+    }
+}
+
 /// Several parts must come from one thin link.
 pub fn build(mut parts: Vec<Part>, target: &Target, options: &Options) -> Result<Vec<u8>> {
     let compiled: Vec<_> = parts.iter_mut().map(|part| std::mem::take(&mut part.compiled)).collect();
@@ -241,7 +254,7 @@ impl<'a> Builder<'a> {
         }
         let size = bytes.len() as u64;
         let section = sections::literals(size).unwrap_or(sections::CONSTANTS);
-        let position = self.file.append(section, bytes, size, size.next_power_of_two().ilog2() as u8)?;
+        let position = self.file.append(section, bytes, size, size.next_power_of_two().ilog2().min(4) as u8)?;
         let name = self.local_name(format!("lliteral.{}", self.literals.len()).into_bytes(), position);
         self.literals.insert(bytes.to_vec(), name);
         Ok(name)

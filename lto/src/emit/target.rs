@@ -4,11 +4,15 @@ use crate::Architecture;
 use anyhow::Result;
 use object::macho;
 use thinweld_codegen::assembly::Dialect;
+use thinweld_codegen::outline::outline;
 use thinweld_codegen::{CompiledFunction, Environment, Settings};
-use thinweld_ir::Function;
+use thinweld_ir::{Function, SymbolId};
+
+type Outline = fn(&mut [&mut CompiledFunction], &dyn Fn(usize) -> SymbolId) -> Vec<CompiledFunction>;
 
 pub struct Target {
     pub compile: fn(Function, &dyn Environment, Settings) -> Result<CompiledFunction>,
+    pub outline: Outline,
     pub dialect: &'static Dialect,
     pub(super) cpu_type: u32,
     pub(super) cpu_subtype: u32,
@@ -26,6 +30,7 @@ impl Target {
         match architecture {
             Architecture::X86_64 => &Target {
                 compile: thinweld_x86::compile,
+                outline: outline::<thinweld_x86::Calling>,
                 dialect: &thinweld_x86::DIALECT,
                 cpu_type: macho::CPU_TYPE_X86_64,
                 cpu_subtype: macho::CPU_SUBTYPE_X86_64_ALL,
@@ -36,6 +41,7 @@ impl Target {
             },
             Architecture::Arm64 => &Target {
                 compile: thinweld_arm64::compile,
+                outline: outline::<thinweld_arm64::Calling>,
                 dialect: &thinweld_arm64::DIALECT,
                 cpu_type: macho::CPU_TYPE_ARM64,
                 cpu_subtype: macho::CPU_SUBTYPE_ARM64_ALL,

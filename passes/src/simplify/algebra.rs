@@ -48,13 +48,6 @@ impl Simplifier<'_> {
         )
     }
 
-    /// The operands of an `opcode` whose right side is a constant.
-    pub(super) fn matches_constant(&self, value: Value, opcode: Opcode) -> Option<(Value, u64)> {
-        let instruction = &self.function[value];
-        (instruction.opcode == opcode)
-            .then(|| Some((instruction.slots[0], self.function.as_constant(instruction.slots[1])?)))?
-    }
-
     fn rewrite_with_constant(&mut self, opcode: Opcode, left: Value, constant: u64) -> Option<Outcome> {
         let ty = self.function[left].ty;
         let (ones, width) = (mask(ty.bits()), u64::from(ty.bits()));
@@ -78,7 +71,7 @@ impl Simplifier<'_> {
                 let comparison = self.function[left];
                 return Some(Becomes(comparison.with_detail(comparison.predicate().inverse() as u16)));
             }
-            _ => match (opcode, self.matches_constant(left, opcode)) {
+            _ => match (opcode, self.function.with_constant(left, opcode)) {
                 (Add, Some((inner, other))) => (Add, inner, other.wrapping_add(constant)),
                 (Multiply, Some((inner, other))) => (Multiply, inner, other.wrapping_mul(constant)),
                 (And, Some((inner, other))) => (And, inner, other & constant),
@@ -122,8 +115,10 @@ impl Simplifier<'_> {
         if opcode == And && possible & !constant == 0 {
             return Some(Same(left));
         }
-        if let Some((inner, _)) =
-            self.matches_constant(left, ShiftLeft).filter(|shift| opcode == ShiftRightLogical && shift.1 == constant)
+        if let Some((inner, _)) = self
+            .function
+            .with_constant(left, ShiftLeft)
+            .filter(|shift| opcode == ShiftRightLogical && shift.1 == constant)
         {
             return Some(Becomes(self.with_constant(And, inner, mask(ty.bits()) >> constant)));
         }
@@ -173,7 +168,7 @@ impl Simplifier<'_> {
         if let Some((symbol, start)) = self.function.as_symbol(base) {
             return Some(Same(self.function.symbol_address(symbol, start.wrapping_add(constant as i64))));
         }
-        let (inner, earlier) = self.matches_constant(base, PointerAdd)?;
+        let (inner, earlier) = self.function.with_constant(base, PointerAdd)?;
         let flags = instruction.flags & self.function[base].flags & Flags::IN_BOUNDS;
         Some(Becomes(self.with_constant(PointerAdd, inner, earlier.wrapping_add(constant)).with_flags(flags)))
     }

@@ -4,7 +4,6 @@
 //! the last step of an address. Every rule makes an instruction smaller or moves it towards those, so rewriting ends.
 
 mod algebra;
-mod bits;
 mod comparisons;
 mod effects;
 mod loads;
@@ -248,6 +247,10 @@ impl Simplifier<'_> {
             self.function[self.block].successors.swap(0, 1);
         }
         self.code.push(value);
+    }
+
+    fn possible_bits(&self, value: Value) -> u64 {
+        thinweld_ir::analysis::possible_bits(self.function, value)
     }
 
     fn as_not(&self, value: Value) -> Option<Value> {

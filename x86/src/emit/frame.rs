@@ -13,7 +13,10 @@ use thinweld_ir::Type;
 const PAGE: u32 = 4096;
 const VECTOR: Type = Type::F64.vector(2);
 const PUSH: Encoding = Encoding::new(0, 0, 0x50);
-const POP: Encoding = Encoding::new(0, 0, 0x58);
+pub const POP: Encoding = Encoding::new(0, 0, 0x58);
+
+/// The compact unwind encoding without a frame.
+pub const ONLY_RETURN_ADDRESS: u32 = 0x0201_0000;
 
 pub struct Frame {
     /// A leaf that touches no stack has none.
@@ -145,7 +148,6 @@ impl Frame {
 
     pub fn unwind_encoding(&self) -> u32 {
         const FRAME_POINTER: u32 = 0x0100_0000;
-        const ONLY_RETURN_ADDRESS: u32 = 0x0201_0000;
         if !self.exists {
             return ONLY_RETURN_ADDRESS;
         }

@@ -10,7 +10,8 @@ use crate::registers::*;
 use anyhow::{Result, bail};
 use thinweld_codegen::RelocationTarget;
 use thinweld_codegen::machine::{Class, Location, Register};
-use thinweld_ir::{Place, SymbolId, Type};
+use thinweld_codegen::outline::Linkage;
+use thinweld_ir::{SymbolId, Type};
 
 /// What the flags are known to say, so that a test which would set them the same way can be left out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,7 +124,7 @@ impl Emitter<'_> {
             return Ok(());
         }
         match form {
-            Form::Bare => self.buffer.bare(encoding),
+            Form::Bare | Form::Trap => self.buffer.bare(encoding),
             Form::Plain | Form::Clearing => {
                 let (result, source) = (number(operands[0]), self.source(memory, &operands[1..]));
                 if form == Form::Clearing && operands.get(1) != Some(&operands[0]) {
@@ -131,7 +132,7 @@ impl Emitter<'_> {
                 }
                 self.buffer.instruction(encoding, result, source, immediate);
             }
-            Form::Extended => self.buffer.extended(encoding, self.source(memory, operands), immediate),
+            Form::Extended => self.extended(encoding, self.source(memory, operands), immediate),
             Form::TwoAddress => {
                 self.tie(operands[0], operands[1], encoding.size);
                 self.buffer.instruction(encoding, number(operands[0]), self.source(memory, &operands[2..]), immediate);
@@ -147,7 +148,7 @@ impl Emitter<'_> {
                 self.tie(operands[0], operands[1], encoding.size);
                 let result = Source::Register(number(operands[0]));
                 match form {
-                    Form::InPlace => self.buffer.extended(encoding, result, immediate),
+                    Form::InPlace => self.extended(encoding, result, immediate),
                     Form::InPlaceWith => self.buffer.instruction(encoding, number(operands[2]), result, immediate),
                     _ => self.buffer.in_opcode(encoding, number(operands[0])),
                 }
@@ -181,6 +182,14 @@ impl Emitter<'_> {
                 }
             },
 
+            Form::Constant(value)
+                if self.is_smallest
+                    && let Ok(byte) = i8::try_from(value as i64) =>
+            {
+                self.buffer.raw(&[0x6a, byte as u8]);
+                self.buffer.instructions += 1;
+                self.buffer.in_opcode(super::frame::POP, number(operands[0]));
+            }
             Form::Constant(value) => self.buffer.constant(number(operands[0]), value),
             Form::GotLoad => {
                 let result = number(operands[0]);
@@ -196,6 +205,9 @@ impl Emitter<'_> {
                 self.tie(operands[0], operands[2], 16);
                 self.buffer.bind(done);
             }
+            Form::RestoreStack => {
+                self.buffer.plain(Encoding::load(Type::I64), RSP.number(), self.location(operands[0]))
+            }
             Form::Allocate => self.allocate(number(operands[0]), self.location(operands[1]), immediate.value),
 
             Form::Assembly(index) => {
@@ -206,21 +218,21 @@ impl Emitter<'_> {
                 code.append_to(&mut self.buffer);
             }
             Form::Call { callee, attached } => {
-                self.go_to(callee, 0xe8, 2, memory, operands);
+                self.go_to(callee, true, memory, operands);
                 if let Some(function) = attached {
                     // The runtime looks for these very bytes at the return address.
                     self.buffer.raw(&[0x48, 0x89, 0xc7]);
-                    self.go_to(Some(function), 0xe8, 2, None, &[]);
+                    self.go_to(Some(function), true, None, &[]);
                 }
                 if immediate.value != 0 {
                     adjust(&mut self.buffer, Arithmetic::Subtract, RSP.number(), immediate.value);
                 }
             }
-            Form::TailCall(callee) => self.go_to(callee, 0xe9, 4, memory, operands),
-            Form::IndirectJump => self.go_to(None, 0xe9, 4, memory, operands),
+            Form::TailCall(callee) => self.go_to(callee, false, memory, operands),
+            Form::IndirectJump => self.go_to(None, false, memory, operands),
             Form::ShiftingTailCall { callee, shift } => {
                 self.frame.close_over_arguments(&mut self.buffer, immediate.value, shift);
-                self.go_to(callee, 0xe9, 4, memory, operands);
+                self.go_to(callee, false, memory, operands);
             }
             Form::JoinHalves(registers) => join_halves(&mut self.buffer, registers),
             Form::SplitHalves(registers) => split_halves(&mut self.buffer, registers),
@@ -231,24 +243,30 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn go_to(
-        &mut self,
-        known: Option<SymbolId>,
-        opcode: u8,
-        extension: u8,
-        memory: Option<Memory>,
-        operands: &[Location],
-    ) {
+    fn go_to(&mut self, known: Option<SymbolId>, is_call: bool, memory: Option<Memory>, operands: &[Location]) {
         if let Some(symbol) = known {
-            self.buffer.raw(&[opcode]);
-            self.buffer.relative(RelocationTarget::Place(Place::Symbol(symbol)), RelocationKind::Branch, 0, 0);
+            super::Calling::go_to(&mut self.buffer, symbol, is_call);
         } else {
             self.buffer.extended(
-                Encoding::new(0, 0, 0xff).extended(extension),
+                Encoding::new(0, 0, 0xff).extended(if is_call { 2 } else { 4 }),
                 self.source(memory, operands),
                 Immediate::NONE,
             );
         }
+    }
+
+    /// A comparison with zero, and a long immediate for the accumulator, have shorter forms.
+    fn extended(&mut self, encoding: Encoding, source: Source, immediate: Immediate) {
+        let short = match (encoding.map, encoding.opcode, encoding.extension, source) {
+            (0, 0x80 | 0x83, 7, Source::Register(register)) if immediate.value == 0 => {
+                return self.buffer.plain(Encoding::integer(0, 0x85, encoding.size), register, source);
+            }
+            (0, opcode @ (0x80 | 0x81), extension, Source::Register(0)) => 8 * extension + 4 + (opcode & 1),
+            (0, opcode @ (0xf6 | 0xf7), 0, Source::Register(0)) => 0xa8 + (opcode & 1),
+            _ => return self.buffer.extended(encoding, source, immediate),
+        };
+        self.buffer.opening(Encoding { opcode: short, ..encoding }, 0, false);
+        self.buffer.raw(&immediate.value.to_le_bytes()[..immediate.size as usize]);
     }
 
     fn add(&mut self, size: u8, constant: i32, operands: &[Location]) -> Result<()> {

@@ -6,21 +6,24 @@ mod wide_vectors;
 
 use crate::convention;
 use crate::encode::{Buffer, Encode, Jump, Source};
-use crate::operation::{Condition, Encoding, Form, Operation, RelocationKind};
+use crate::operation::{Arithmetic, Base, Condition, Encoding, Form, Operation, RelocationKind};
 use anyhow::Result;
 use frame::Frame;
 use instruction::KnownFlags;
+use thinweld_codegen::RelocationTarget;
 use thinweld_codegen::buffer::Label;
 use thinweld_codegen::debug::Geometry;
 use thinweld_codegen::emit::{Allocated, Encoder, Rest};
 use thinweld_codegen::machine::{Class, Location, Move};
-use thinweld_ir::Type;
+use thinweld_codegen::outline::{Linkage, Mobility};
+use thinweld_ir::{Attributes, Place, SymbolId, Type};
 
 pub struct Emitter<'a> {
     code: &'a Allocated<'a, Operation>,
     frame: Frame,
     buffer: Buffer,
     flags: KnownFlags,
+    is_smallest: bool,
 }
 
 impl<'a> Emitter<'a> {
@@ -30,7 +33,13 @@ impl<'a> Emitter<'a> {
             &mut buffer,
             convention::wide_arguments(signature, &convention::arguments(signature)),
         );
-        Emitter { code, frame: Frame::new(code), buffer, flags: KnownFlags::Nothing }
+        Emitter {
+            code,
+            frame: Frame::new(code),
+            buffer,
+            flags: KnownFlags::Nothing,
+            is_smallest: code.function.attributes.contains(Attributes::MINIMISE_SIZE),
+        }
     }
 
     fn location(&self, location: Location) -> Source {
@@ -51,6 +60,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
     /// A C++ pointer to a member function needs an even address.
     const FUNCTION_ALIGNMENT: [u32; 2] = [16, 2];
     const LOOP_ALIGNMENT: u32 = 16;
+    const UNIT_LOG2: u32 = 0;
     /// The relocation counts from the end of the field.
     const GOT_OFFSET: (u8, i32) = (RelocationKind::Got as u8, 4);
 
@@ -72,7 +82,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn transfer(&mut self, step: Move) {
         let ty = match step.class {
-            Class::Integer => Type::I64,
+            Class::Integer => Type::integer(8 * u32::from(step.bytes.min(8))),
             Class::Float if step.bytes > 8 => Type::F64.vector(2),
             Class::Float => Type::F64,
         };
@@ -111,13 +121,31 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         jumps.iter().for_each(|&(condition, label)| self.buffer.jump(Jump(Some(condition)), label));
     }
 
-    fn jump_through_table(&mut self, operands: &[Location], table: Label) {
-        let [start, target, index] = [0, 1, 2].map(|operand| operands[operand].register().number());
+    fn jump_through_table(&mut self, operands: &[Location], table: Label, entry_bytes: u32) {
+        let [start, entry, index] = [0, 1, 2].map(|operand| operands[operand].register().number());
         self.buffer.plain(Encoding::LOAD_ADDRESS, start, Source::Label(table));
-        let entry = Source::Memory { base: Some(start), index: Some((index, 2)), displacement: 0 };
-        self.buffer.plain(Encoding::extend(true, 4, 8), target, entry);
-        self.buffer.plain(Encoding::integer(0, 0x03, 8), target, Source::Register(start));
-        self.buffer.plain(Encoding::new(0, 0, 0xff), 4, Source::Register(target));
+        let place =
+            Source::Memory { base: Some(start), index: Some((index, entry_bytes.ilog2() as u8)), displacement: 0 };
+        self.buffer.plain(Encoding::load(Type::integer(8 * entry_bytes)), entry, place);
+        self.buffer.plain(Encoding::arithmetic(Arithmetic::Subtract, 8), start, Source::Register(entry));
+        self.buffer.plain(Encoding::new(0, 0, 0xff), 4, Source::Register(start));
+    }
+
+    fn mobility(operation: &Operation) -> Mobility {
+        match operation.form {
+            // A call moves the stack pointer.
+            _ if operation.memory.is_some_and(|memory| memory.base == Base::Outgoing) => Mobility::Fixed,
+            Form::Call { callee: Some(_), attached: None } if operation.immediate.value == 0 => Mobility::Call,
+            Form::Return | Form::TailCall(_) => Mobility::Exit,
+            Form::Call { .. }
+            | Form::ShiftingTailCall { .. }
+            | Form::IndirectJump
+            | Form::Trap
+            | Form::Allocate
+            | Form::Assembly(_)
+            | Form::RestoreStack => Mobility::Fixed,
+            _ => Mobility::Plain,
+        }
     }
 
     fn geometry(&self) -> Geometry {
@@ -126,5 +154,28 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn finish(self) -> (Buffer, u32) {
         (self.buffer, self.frame.unwind_encoding())
+    }
+}
+
+/// How one function goes to another.
+pub struct Calling;
+
+const CALL: u8 = 0xe8;
+const JUMP: u8 = 0xe9;
+
+impl Linkage for Calling {
+    type Jump = Jump;
+    const CALL_BYTES: u32 = 5;
+    const RETURN: &[u8] = &[0xc3];
+    const UNWIND_ENCODING: u32 = frame::ONLY_RETURN_ADDRESS;
+    const ALIGNMENT_LOG2: u8 = 0;
+
+    fn go_to(buffer: &mut Buffer, symbol: SymbolId, is_call: bool) {
+        buffer.raw(&[if is_call { CALL } else { JUMP }]);
+        buffer.relative(RelocationTarget::Place(Place::Symbol(symbol)), RelocationKind::Branch, 0, 0);
+    }
+
+    fn turn_call_into_jump(call: &mut [u8]) {
+        call[0] = JUMP;
     }
 }

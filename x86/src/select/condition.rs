@@ -4,8 +4,7 @@ use super::operands::Input;
 use super::{Selector, size_of, wide_size_of};
 use crate::operation::*;
 use thinweld_codegen::machine::{Register, Role};
-use thinweld_codegen::selection::Test;
-use thinweld_codegen::selection::Values;
+use thinweld_codegen::selection::{Test, Values, towards_zero};
 use thinweld_ir::{FloatPredicate, Opcode, Predicate, Type, Value};
 
 fn condition_of(predicate: Predicate) -> Condition {
@@ -134,6 +133,9 @@ impl Selector<'_, '_> {
             self.test_zero(size, source.operands[0].register);
             return condition;
         }
+        // Zero, and the largest byte, have shorter forms.
+        let lower = towards_zero(predicate, constant.into()).filter(|lower| matches!(lower.1, 0 | 127));
+        let (predicate, constant) = lower.map_or((predicate, constant), |(predicate, lower)| (predicate, lower as i32));
         let (encoding, immediate) = Encoding::arithmetic_immediate(Arithmetic::Compare, size, constant);
         self.emit(Operation::new(Form::Extended, encoding).with(immediate), &[], &source);
         condition_of(predicate)

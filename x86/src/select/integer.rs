@@ -92,7 +92,7 @@ impl Selector<'_, '_> {
             let bit = self.out.temporary(to);
             self.extend(false, bit, input, to);
             self.in_place(negation(wide_size_of(to)), result, bit);
-        } else if !is_signed && self.out.is_zero_extended(input, 2) {
+        } else if !is_signed && self.out.is_zero_extended(input, to.bits()) {
             let input = self.register(input);
             self.out.alias(result, input);
         } else {

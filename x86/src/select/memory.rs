@@ -8,7 +8,7 @@ use crate::registers::*;
 use thinweld_codegen::Addressing;
 use thinweld_codegen::machine::{Register, Role};
 use thinweld_codegen::selection::{Values, copy_pieces};
-use thinweld_ir::{AtomicOperation, Flags, Opcode, Ordering, Place, SymbolId, Type, Value};
+use thinweld_ir::{AtomicOperation, Attributes, Flags, Opcode, Ordering, Place, SymbolId, Type, Value};
 
 impl Selector<'_, '_> {
     pub(super) fn access_memory(&mut self, value: Value) {
@@ -29,6 +29,21 @@ impl Selector<'_, '_> {
                 self.update_atomically(AtomicOperation::Exchange, None, pointer, operand)
             }
             Opcode::Store if instruction.is_plain_access() && self.update_in_memory(pointer, operand) => {}
+            // These are three bytes shorter, and read the memory too.
+            Opcode::Store
+                if let Some(fill @ (0 | -1)) = self.immediate(operand)
+                    && instruction.is_plain_access()
+                    && self.function[operand].ty.bits() >= 32
+                    && self.function.attributes.contains(Attributes::MINIMISE_SIZE) =>
+            {
+                let place = self.address(pointer);
+                self.apply_to_memory(
+                    if fill == 0 { Arithmetic::And } else { Arithmetic::Or },
+                    operand,
+                    &place,
+                    |encoding| encoding,
+                );
+            }
             Opcode::Store => {
                 let place = self.address(pointer);
                 self.store(operand, &place);
@@ -120,7 +135,12 @@ impl Selector<'_, '_> {
     fn apply_to_memory(&mut self, kind: Arithmetic, operand: Value, place: &Input, prefixed: fn(Encoding) -> Encoding) {
         let size = size_of(self.function[operand].ty);
         if let Some(constant) = self.immediate(operand) {
-            let (encoding, immediate) = Encoding::arithmetic_immediate(kind, size, constant);
+            let (encoding, immediate) = match (kind, constant) {
+                (Arithmetic::Add, 1 | -1) => {
+                    (Encoding::integer(0, 0xff, size).extended(u8::from(constant < 0)), Immediate::NONE)
+                }
+                _ => Encoding::arithmetic_immediate(kind, size, constant),
+            };
             self.emit(Operation::new(Form::Extended, prefixed(encoding)).with(immediate), &[], place);
         } else {
             let operand = self.register(operand);
@@ -224,7 +244,7 @@ impl Selector<'_, '_> {
         if instruction.opcode == Opcode::StackRestore {
             self.out.tables().moves_stack_pointer = true;
             let saved = self.register(first);
-            self.unary(Encoding::load(Type::I64), RSP, &Input::anywhere(saved));
+            self.emit(Operation::pseudo(Form::RestoreStack), &[], &Input::anywhere(saved));
             return;
         }
         let result = self.out.register(value);

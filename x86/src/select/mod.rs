@@ -96,10 +96,8 @@ impl<'a, 'b> Selector<'a, 'b> {
                 let target = self.source(first, true);
                 self.emit(Operation::pseudo(Form::IndirectJump), &[], &target);
             }
-            Unreachable => self.bare(Encoding::new(0, 1, 0x0b)),
-            Trap => {
-                self.bare(if instruction.detail == 0 { Encoding::new(0, 1, 0x0b) } else { Encoding::new(0, 0, 0xcc) })
-            }
+            Trap if instruction.detail != 0 => self.bare(Encoding::new(0, 0, 0xcc)),
+            Trap | Unreachable => self.out.emit(Operation::new(Form::Trap, Encoding::new(0, 1, 0x0b)), &[]),
             LandingPad => self.land(value, [RAX, RDX]),
             Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | ThreadLocalAddress => {

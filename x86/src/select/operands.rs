@@ -213,6 +213,7 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
                     ..Operation::new(Form::Plain, Encoding::load(self.function[value].ty))
                 },
             },
+            Floating::Literal(index) => address_of(Base::Constant(index), 0),
             Floating::Slot(slot) => Self::slot_recipe(slot, 0),
             Floating::Direct(place, offset) => address_of(Base::Place(place, RelocationKind::Signed), offset),
             Floating::Indirect(place, offset) => Operation::pseudo(Form::GotLoad)
@@ -227,10 +228,6 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
 
     fn slot_recipe(slot: Slot, offset: i32) -> Operation {
         address_of(Base::Slot(slot), offset)
-    }
-
-    fn is_worth_keeping(recipe: &Operation) -> bool {
-        !matches!(recipe.form, Form::Constant(..=0xffff_ffff))
     }
 
     fn distant_address(&mut self, symbol: SymbolId, offset: i64) -> Register {

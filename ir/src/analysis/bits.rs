@@ -1,20 +1,17 @@
 //! Which bits of an integer may be set.
 
-use super::Simplifier;
-use thinweld_ir::Opcode::*;
-use thinweld_ir::integer::mask;
-use thinweld_ir::{Function, Value};
+use crate::Opcode::*;
+use crate::integer::mask;
+use crate::{Function, Value};
 
 const DEPTH: u32 = 4;
 
-impl Simplifier<'_> {
-    /// For an integer of at most 64 bits; a wider one gives all ones.
-    pub(super) fn possible_bits(&self, value: Value) -> u64 {
-        possible_bits(self.function, value, DEPTH)
-    }
+/// For an integer of at most 64 bits; a wider one gives all ones.
+pub fn possible_bits(function: &Function, value: Value) -> u64 {
+    search(function, value, DEPTH)
 }
 
-fn possible_bits(function: &Function, value: Value, depth: u32) -> u64 {
+fn search(function: &Function, value: Value, depth: u32) -> u64 {
     let instruction = &function[function.resolve(value)];
     let (all, [first, second, third]) = (mask(instruction.ty.bits()), instruction.slots);
     if instruction.opcode == Constant {
@@ -23,7 +20,7 @@ fn possible_bits(function: &Function, value: Value, depth: u32) -> u64 {
     if depth == 0 || !instruction.ty.is_word() || !instruction.opcode.is_pure() {
         return all;
     }
-    let of = |operand: Value| possible_bits(function, operand, depth - 1);
+    let of = |operand: Value| search(function, operand, depth - 1);
     let amount = || function.as_constant(second).filter(|&amount| amount < instruction.ty.bits().into());
     let up_to = |largest: u64| u64::MAX.checked_shr(largest.leading_zeros()).unwrap_or(0);
     all & match instruction.opcode {
