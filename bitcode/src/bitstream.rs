@@ -156,6 +156,7 @@ pub enum Entry {
     Record(u64),
 }
 
+#[derive(Clone)]
 pub struct Reader<'info, 'data> {
     bits: Bits<'data>,
     width: u8,
@@ -164,6 +165,23 @@ pub struct Reader<'info, 'data> {
     own: Vec<Abbreviation>,
     /// Of the last record that had one.
     pub blob: &'data [u8],
+    /// An array of more bytes than this is left out of its record, and put in `long_array`.
+    pub longest_array: usize,
+    pub long_array: Option<LongArray<'data>>,
+}
+
+/// Elements of one width, of at most a byte. As fields of a record they would take eight times their size.
+#[derive(Clone, Copy)]
+pub struct LongArray<'data> {
+    bits: Bits<'data>,
+    element: Scalar,
+    count: usize,
+}
+
+impl LongArray<'_> {
+    pub fn bytes(mut self) -> impl ExactSizeIterator<Item = u8> {
+        (0..self.count).map(move |_| self.bits.scalar(self.element) as u8)
+    }
 }
 
 /// What it takes to read any record of a block a second time.
@@ -180,9 +198,18 @@ impl Recall {
     pub fn read(&self, data: &[u8], distance: u32, record: &mut Vec<u64>) -> Option<u64> {
         let Recall { start, end, width, .. } = *self;
         let bits = Bits { data, position: start + distance as usize };
-        Reader { bits, width, end, inherited: &self.abbreviations, own: Vec::new(), blob: &[] }
-            .next_record(record)
-            .ok()?
+        Reader {
+            bits,
+            width,
+            end,
+            inherited: &self.abbreviations,
+            own: Vec::new(),
+            blob: &[],
+            longest_array: usize::MAX,
+            long_array: None,
+        }
+        .next_record(record)
+        .ok()?
     }
 }
 
@@ -190,12 +217,39 @@ impl<'info, 'data> Reader<'info, 'data> {
     pub fn open(data: &'data [u8], span: Span, info: &'info BlockInfo) -> Self {
         let inherited = info.0.iter().find(|entry| entry.0 == span.id).map_or(&[][..], |entry| &entry.1);
         let bits = Bits { data, position: span.start };
-        Reader { bits, width: span.width, end: span.end, inherited, own: Vec::new(), blob: &[] }
+        Reader {
+            bits,
+            width: span.width,
+            end: span.end,
+            inherited,
+            own: Vec::new(),
+            blob: &[],
+            longest_array: usize::MAX,
+            long_array: None,
+        }
     }
 
     /// In bits.
     pub fn position(&self) -> usize {
         self.bits.position
+    }
+
+    /// Goes on at a later position within the block.
+    pub fn skip_to(&mut self, position: usize) -> Result<()> {
+        (self.bits.position..=self.end).contains(&position).or_damaged("an index of records is wrong")?;
+        self.bits.position = position;
+        Ok(())
+    }
+
+    /// The code of the record that comes next, unless something else does.
+    #[inline]
+    pub fn peek_code(&self) -> Option<u64> {
+        let mut bits = self.bits;
+        match bits.fixed(self.width) as usize {
+            0..3 => None,
+            3 => Some(bits.variable(6)),
+            id => self.inherited.iter().chain(&self.own).nth(id - 4).map(|abbreviation| bits.scalar(abbreviation.code)),
+        }
     }
 
     /// For a reader that began at `start` and has reached its block's end.
@@ -256,7 +310,14 @@ impl<'info, 'data> Reader<'info, 'data> {
                     Tail::None => {}
                     Tail::Array(element) => {
                         let count = bits.count(end)?;
-                        record.extend((0..count).map(|_| bits.scalar(element)));
+                        match element {
+                            Scalar::Fixed(..=8) | Scalar::Character if count > self.longest_array => {
+                                self.long_array = Some(LongArray { bits, element, count });
+                                bits.position +=
+                                    count * if let Scalar::Fixed(width) = element { width.into() } else { 6 };
+                            }
+                            _ => record.extend((0..count).map(|_| bits.scalar(element))),
+                        }
                     }
                     Tail::Blob => {
                         let length = bits.count(end)?;

@@ -1,7 +1,7 @@
 //! Constants: their records, the addresses that expressions stand for, and the bytes of variables.
 
 use crate::attributes::skip_range;
-use crate::bitstream::{Fields, Reader, signed, text};
+use crate::bitstream::{Fields, LongArray, Reader, signed, text};
 use crate::types::{Shape, Step, TypeId, Types};
 use crate::{GlobalId, OrDamaged, damaged, unsupported};
 use anyhow::Result;
@@ -87,7 +87,20 @@ impl Pool {
 
     pub fn read(&mut self, mut reader: Reader, types: &Types, record: &mut Vec<u64>) -> Result<()> {
         let mut current = None;
+        reader.longest_array = 64;
         while let Some(code) = reader.next_record(record)? {
+            if let Some(array) = reader.long_array.take().map(LongArray::bytes) {
+                let is_bytes =
+                    |ty: &TypeId| matches!(types[*ty].shape, Shape::Array { element, .. } if types[element].size == 1);
+                if let Some(ty) = current.filter(is_bytes).filter(|_| matches!(code, 8 | 9) && record.is_empty()) {
+                    (array.len() as u64 <= types[ty].size).or_damaged("data does not fit its type")?;
+                    let start = self.bytes.len() as u32;
+                    self.bytes.extend(array);
+                    self.constants.push(Constant { ty, kind: Kind::Bytes(start..self.bytes.len() as u32) });
+                    continue;
+                }
+                record.extend(array.map(u64::from));
+            }
             let mut fields = Fields(record);
             if code == 1 {
                 current = Some(types.id(fields.next()?)?);

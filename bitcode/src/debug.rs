@@ -70,7 +70,7 @@ impl<'a> Record<'a> {
     pub fn string(&self, field: usize) -> Option<&'a [u8]> {
         let node = self.node(field)?;
         let string = self.module.table_of(node)?.string(node.index, self.module.bytes)?;
-        Some(string).filter(|string| !string.is_empty() && !string.contains(&0))
+        Some(string).filter(|string| !string.is_empty() && memchr::memchr(0, string).is_none())
     }
 
     /// Sign-extended, and cut to 64 bits.
@@ -127,15 +127,15 @@ impl<'data> Module<'data> {
     }
 
     fn node_beside(&self, other: Node, index: u32) -> Node {
-        Node { index, table: if (index as usize) < self.metadata.len() { OF_MODULE } else { other.table }, ..other }
+        Node { index, table: if (index as usize) < self.metadata().len() { OF_MODULE } else { other.table }, ..other }
     }
 
     /// A function's own metadata is there once its body has been decoded.
     fn table_of(&self, node: Node) -> Option<&Table> {
         if node.table == OF_MODULE {
-            Some(&self.metadata)
+            Some(self.metadata())
         } else {
-            Some(self.local_metadata.get(GlobalId::from_u32(node.table))?.get()?)
+            Some(self.local_metadata().get(GlobalId::from_u32(node.table))?.get()?)
         }
     }
 
@@ -148,7 +148,7 @@ impl<'data> Module<'data> {
     /// The first describes the module's source, and any others the modules that it imports. `number` is the `module` of
     /// its nodes.
     pub fn compile_units(&self, number: u32) -> impl Iterator<Item = Node> {
-        let nodes = self.metadata.named("llvm.dbg.cu").iter().map(move |&index| Node {
+        let nodes = self.metadata().named("llvm.dbg.cu").iter().map(move |&index| Node {
             module: number,
             table: OF_MODULE,
             index,
@@ -163,7 +163,7 @@ impl<'data> Module<'data> {
 
     /// Each `GLOBAL_PLACE` that is about a variable in memory, with that variable.
     pub fn described_globals(&self, number: u32) -> impl Iterator<Item = (Node, GlobalId)> {
-        let described = self.metadata.described.iter().filter(|pair| pair.1 < self.own_count);
+        let described = self.metadata().described.iter().filter(|pair| pair.1 < self.own_count);
         described
             .map(move |&(index, global)| (Node { module: number, table: OF_MODULE, index }, GlobalId::from_u32(global)))
     }

@@ -3,8 +3,18 @@
 //! Attributes and module flags may mean anything, so only those listed here are passed over. LLVM lets any pass drop
 //! metadata, so there the exceptions are listed. A name that ends in `*` stands for all that start like it.
 
+use std::sync::LazyLock;
+
+type List = LazyLock<Vec<&'static str>>;
+
+fn split(names: &str) -> Vec<&str> {
+    names.split(' ').collect()
+}
+
 /// Attributes that only permit or describe, or that ask for what we always do.
-const HARMLESS_ATTRIBUTES: &str = "\
+static HARMLESS_ATTRIBUTES: List = LazyLock::new(|| {
+    split(
+        "\
     frame-pointer probe-stack stack-probe-size no-stack-arg-probe darwin-stkchk-strong-link no-realign-stack \
     stack-protector-buffer-size target-abi tune-cpu min-legal-vector-width prefer-vector-width \
     no-trapping-math approx-func-fp-math no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math unsafe-fp-math \
@@ -13,33 +23,47 @@ const HARMLESS_ATTRIBUTES: &str = "\
     no-inline-line-tables nooutline inline-remark function-inline-* call-inline-cost call-threshold-bonus \
     use-sample-profile profile-sample-accurate sample-profile-suffix-elision-policy memprof \
     warn-stack-size dontcall-warn dontcall-error sanitize_thread_no_checking_at_run_time \
-    objc_arc_inert swift.async_context_projection";
+    objc_arc_inert swift.async_context_projection",
+    )
+});
 
 /// Attributes that we cannot honour, but that mean nothing to a function's callers.
-const BODY_ATTRIBUTES: &str = "\
+static BODY_ATTRIBUTES: List = LazyLock::new(|| {
+    split(
+        "\
     no_caller_saved_registers split-stack stackrealign instrument-function-* fentry-call patchable-function* \
     function-instrument xray-* zero-call-used-regs sign-return-address* branch-target-enforcement \
-    branch-protection-pauth-lr guarded-control-stack implicit-section-name use-soft-float";
+    branch-protection-pauth-lr guarded-control-stack implicit-section-name use-soft-float",
+    )
+});
 
 /// Changes of features that restrict or harden code, where others only permit instructions.
-const DEMANDING_FEATURES: &str = "\
+static DEMANDING_FEATURES: List = LazyLock::new(|| {
+    split(
+        "\
     +retpoline* +lvi-* +seses +harden-sls-* +reserve-* +call-saved-* +strict-align +execute-only +soft-float \
-    +fix-cortex-* -sse -sse2 -neon -fp-armv8";
+    +fix-cortex-* -sse -sse2 -neon -fp-armv8",
+    )
+});
 
 /// Module flags that we read, that describe, or that only served passes which have run. `_` also stands for a blank.
-const HARMLESS_FLAGS: &str = "\
+static HARMLESS_FLAGS: List = LazyLock::new(|| {
+    split(
+        "\
     wchar_size min_enum_size uwtable frame-pointer PIC_Level PIE_Level Code_Model Large_Data_Threshold MaxTLSAlign \
     SDK_Version darwin.target_variant.* target-abi RtLibUseGOT direct-access-external-data SemanticInterposition \
     Dwarf_Version DWARF64 Debug_Info_Version debug-info-assignment-tracking Objective-C_* Swift* clang.arc.* \
     ThinLTO UnifiedLTO EnableSplitLTOUnit LTOPostLink Virtual_Function_Elim CFI_Canonical_Jump_Tables cfi-* \
     ProfileSummary CSProfileSummary CG_Profile EnableValueProfiling MemProf* nosanitize_* openmp* \
-    StrictVTablePointers* NumRegisterParameters SkipRaxSetup";
+    StrictVTablePointers* NumRegisterParameters SkipRaxSetup",
+    )
+});
 
 /// Kinds of metadata from which a code generator writes data.
-const DEMANDING_METADATA: &str = "func_sanitize kcfi_type pcsections";
+static DEMANDING_METADATA: List = LazyLock::new(|| split("func_sanitize kcfi_type pcsections"));
 
-fn lists(list: &str, name: &str) -> bool {
-    list.split(' ').any(|entry| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start)))
+fn lists(list: &List, name: &str) -> bool {
+    list.iter().any(|&entry| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start)))
 }
 
 /// Who would have to act on an attribute.
@@ -52,9 +76,9 @@ pub enum Demand {
 
 pub fn of_attribute(name: &str, value: &str) -> Demand {
     let is_off = ["false", "none", "skip", "xray-never"].contains(&value);
-    if lists(HARMLESS_ATTRIBUTES, name) {
+    if lists(&HARMLESS_ATTRIBUTES, name) {
         Demand::Nobody
-    } else if lists(BODY_ATTRIBUTES, name) {
+    } else if lists(&BODY_ATTRIBUTES, name) {
         if is_off { Demand::Nobody } else { Demand::Body }
     } else {
         Demand::Everyone
@@ -63,13 +87,13 @@ pub fn of_attribute(name: &str, value: &str) -> Demand {
 
 /// The first such in a list like `+avx,-fma`. Darwin always reserves `x18`.
 pub fn demanding_feature(changes: &str) -> Option<&str> {
-    changes.split(',').find(|&change| lists(DEMANDING_FEATURES, change) && change != "+reserve-x18")
+    changes.split(',').find(|&change| lists(&DEMANDING_FEATURES, change) && change != "+reserve-x18")
 }
 
 pub fn is_harmless_flag(name: &str) -> bool {
-    lists(HARMLESS_FLAGS, &name.replace(' ', "_"))
+    lists(&HARMLESS_FLAGS, &name.replace(' ', "_"))
 }
 
 pub fn is_demanding_metadata(kind: &str) -> bool {
-    lists(DEMANDING_METADATA, kind)
+    lists(&DEMANDING_METADATA, kind)
 }

@@ -15,6 +15,15 @@ const STEP_LIMIT: usize = 64;
 /// The operand that names nothing.
 const NULL: u32 = u32::MAX;
 
+/// The codes of the record that says how far away the index is, and of the index.
+const INDEX_OFFSET: u64 = 38;
+const INDEX: u64 = 39;
+
+fn skip_to_index(reader: &mut Reader, offset: &[u64]) -> Result<()> {
+    let halves = Fields(offset).take(2)?;
+    reader.skip_to(reader.position().saturating_add((halves[0] | halves[1] << 32) as usize))
+}
+
 pub enum Entry {
     /// Into the module's bytes.
     String(Range<u32>),
@@ -55,12 +64,7 @@ impl Table {
         while let (distance, Some(code)) = (reader.position() - start, reader.next_record(record)?) {
             let mut fields = Fields(record);
             match code {
-                2 => self.entries.push(Entry::Value(fields.take(2)?[1] as u32)),
-                3 | 5 => {
-                    let start = self.operands.len() as u32;
-                    self.operands.extend(record.iter().map(|&operand| (operand as u32).wrapping_sub(1)));
-                    self.entries.push(Entry::Node(start..self.operands.len() as u32));
-                }
+                2 | 3 | 5 => self.add_plain(code, record)?,
                 4 => name = text(record),
                 10 => self.named.push((std::mem::take(&mut name), record.iter().map(|&id| id as u32).collect())),
                 35 => {
@@ -84,14 +88,69 @@ impl Table {
                     let places = fields.0.as_chunks().0.iter().filter(|[kind, _]| *kind == DEBUG);
                     self.described.extend(places.map(|&[_, node]| (node as u32, global)));
                 }
+                INDEX_OFFSET => self.read_indexed(&mut reader, start, record)?,
                 // Kinds, attachments and the index take no number.
-                6 | 11 | 38 | 39 => {}
+                6 | 11 | INDEX => {}
                 _ => self.entries.push(Entry::Other(distance as u32)),
             }
         }
         self.entries.shrink_to_fit();
         self.recall = reader.into_recall(start);
         Ok(())
+    }
+
+    /// A constant or a tuple.
+    fn add_plain(&mut self, code: u64, record: &[u64]) -> Result<()> {
+        let start = self.operands.len() as u32;
+        if code == 2 {
+            self.entries.push(Entry::Value(Fields(record).take(2)?[1] as u32));
+        } else {
+            self.operands.extend(record.iter().map(|&operand| (operand as u32).wrapping_sub(1)));
+            self.entries.push(Entry::Node(start..self.operands.len() as u32));
+        }
+        Ok(())
+    }
+
+    /// A large block says where each record starts, so those of debug information need not be read to be passed.
+    fn read_indexed(&mut self, reader: &mut Reader, start: usize, record: &mut Vec<u64>) -> Result<()> {
+        let (mut after, mut distances) = (reader.clone(), Vec::new());
+        skip_to_index(&mut after, record)?;
+        let end = after.position();
+        (after.next_record(&mut distances)? == Some(INDEX)).or_damaged("an index of records is wrong")?;
+        self.entries.reserve_exact(distances.len());
+        let add = |position: &mut usize, &distance: &u64| {
+            *position = position.saturating_add(distance as usize);
+            Some(*position)
+        };
+        let mut starts = distances.iter().scan(reader.position(), add).peekable();
+        while reader.position() < end {
+            let position = reader.position();
+            let is_listed = std::iter::from_fn(|| starts.next_if(|&next| next <= position)).last() == Some(position);
+            let is_debug = |code| !matches!(code, 2..=6 | 10 | 11 | 35 | 36 | INDEX_OFFSET | INDEX);
+            let code = match reader.peek_code().filter(|&code| is_listed && is_debug(code)) {
+                Some(code) => reader.skip_to(starts.peek().copied().unwrap_or(end)).map(|()| code)?,
+                None => reader.next_record(record)?.or_damaged("a block is cut short")?,
+            };
+            match code {
+                2 | 3 | 5 => self.add_plain(code, record)?,
+                _ => self.entries.push(Entry::Other((position - start) as u32)),
+            }
+        }
+        reader.skip_to(after.position())
+    }
+
+    /// Whether a block has a list of this name with anything in it. That takes far less than reading it.
+    pub fn lists_any(mut reader: Reader, wanted: &str) -> Result<bool> {
+        let (mut record, mut is_wanted) = (Vec::new(), false);
+        while let Some(code) = reader.next_record(&mut record)? {
+            match code {
+                INDEX_OFFSET => skip_to_index(&mut reader, &record)?,
+                4 => is_wanted = text(&record) == wanted,
+                10 if is_wanted => return Ok(!record.is_empty()),
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     /// Gives the kind of a record of debug information. `bytes` are the module's, here and below.

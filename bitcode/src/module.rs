@@ -42,6 +42,8 @@ pub(crate) mod block {
     pub const THINWELD: u64 = 0x7477;
 }
 
+const LINKER_OPTIONS: &str = "llvm.linker.options";
+
 #[derive(Default)]
 pub struct Module<'data> {
     /// The compiler that wrote it, such as `LLVM22.1.8`.
@@ -68,9 +70,10 @@ pub struct Module<'data> {
     pub(crate) summarised_attributes: SecondaryMap<GlobalId, Attributes>,
     pub(crate) strings: &'data [u8],
     pub(crate) symbol_table: &'data [u8],
-    pub(crate) metadata: Table,
-    /// Per function, if there is debug information.
-    pub(crate) local_metadata: PrimaryMap<GlobalId, OnceLock<Arc<Table>>>,
+    /// Read when first needed, which a cached module's never is.
+    metadata: OnceLock<(Table, Option<String>)>,
+    has_linker_options: bool,
+    local_metadata: OnceLock<PrimaryMap<GlobalId, OnceLock<Arc<Table>>>>,
     info: BlockInfo,
     /// All inner blocks but functions.
     blocks: Vec<Span>,
@@ -153,16 +156,40 @@ impl<'data> Module<'data> {
     }
 
     fn read(&mut self, span: Span) -> Result<()> {
-        let (mut metadata, mut record) = (Table::default(), Vec::new());
-        self.read_contents(Reader::open(self.bytes, span, &BlockInfo::default()), &mut record)?;
-        if let Some(reader) = self.find(block::METADATA) {
-            metadata.read(reader, &mut record)?;
-        }
-        self.metadata = metadata;
-        if self.has_debug_information() {
-            self.local_metadata = self.globals.keys().map(|_| OnceLock::new()).collect();
-        }
-        Ok(())
+        self.read_contents(Reader::open(self.bytes, span, &BlockInfo::default()), &mut Vec::new())?;
+        let has_options = self.find(block::METADATA).map(|reader| Table::lists_any(reader, LINKER_OPTIONS));
+        self.has_linker_options = has_options.transpose()?.unwrap_or(false);
+        if self.has_linker_options { self.check_metadata() } else { Ok(()) }
+    }
+
+    /// Empty if it is damaged, and then with the reason.
+    #[inline]
+    fn metadata_or_error(&self) -> &(Table, Option<String>) {
+        self.metadata.get_or_init(|| {
+            let mut table = Table::default();
+            match self.find(block::METADATA).map_or(Ok(()), |reader| table.read(reader, &mut Vec::new())) {
+                Ok(()) => (table, None),
+                Err(error) => (Table::default(), Some(format!("{error:#}"))),
+            }
+        })
+    }
+
+    #[inline]
+    pub(crate) fn metadata(&self) -> &Table {
+        &self.metadata_or_error().0
+    }
+
+    fn check_metadata(&self) -> Result<()> {
+        self.metadata_or_error().1.as_ref().map_or(Ok(()), |message| Err(anyhow!("{message}")))
+    }
+
+    /// Per function, if there is debug information.
+    #[inline]
+    pub(crate) fn local_metadata(&self) -> &PrimaryMap<GlobalId, OnceLock<Arc<Table>>> {
+        self.local_metadata.get_or_init(|| {
+            let count = if self.has_debug_information() { self.own_count } else { 0 };
+            (0..count).map(|_| OnceLock::new()).collect()
+        })
     }
 
     /// For one of the second module's globals, that module and the global's number in it.
@@ -295,10 +322,10 @@ impl<'data> Module<'data> {
     /// Fails if no object can be made of the module.
     pub fn check_compilable(&self) -> Result<()> {
         ensure!(!self.is_stand_in(), "it holds only a summary, which serves for --thinlto-index-only alone");
-        self.prepare()?;
-        for &flag in self.metadata.named("llvm.module.flags") {
-            let [_, key, _] = *self.metadata.node(flag) else { continue };
-            let name = String::from_utf8_lossy(self.metadata.string(key, self.bytes).unwrap_or_default());
+        self.prepare().and_then(|()| self.check_metadata())?;
+        for &flag in self.metadata().named("llvm.module.flags") {
+            let [_, key, _] = *self.metadata().node(flag) else { continue };
+            let name = String::from_utf8_lossy(self.metadata().string(key, self.bytes).unwrap_or_default());
             let can_ignore = demands::is_harmless_flag(&name) || self.integer_flag(&name) == Some(0);
             ensure!(can_ignore, unsupported(format_args!("the module flag `{name}`")));
         }
@@ -440,26 +467,26 @@ impl<'data> Module<'data> {
     }
 
     fn flag(&self, name: &str) -> Option<u32> {
-        self.metadata.named("llvm.module.flags").iter().find_map(|&flag| match *self.metadata.node(flag) {
-            [_, key, value] if self.metadata.string(key, self.bytes) == Some(name.as_bytes()) => Some(value),
+        self.metadata().named("llvm.module.flags").iter().find_map(|&flag| match *self.metadata().node(flag) {
+            [_, key, value] if self.metadata().string(key, self.bytes) == Some(name.as_bytes()) => Some(value),
             _ => None,
         })
     }
 
     pub fn integer_flag(&self, name: &str) -> Option<i64> {
-        self.metadata.integer(self.flag(name)?, self.tables().ok()?.constants())
+        self.metadata().integer(self.flag(name)?, self.tables().ok()?.constants())
     }
 
     pub fn string_flag(&self, name: &str) -> Option<&'data [u8]> {
-        self.metadata.string(self.flag(name)?, self.bytes)
+        self.metadata().string(self.flag(name)?, self.bytes)
     }
 
     /// The words of each option.
     pub fn linker_options(&self) -> impl Iterator<Item = Vec<&'data [u8]>> {
         let words = |&option| {
-            self.metadata.node(option).iter().filter_map(|&word| self.metadata.string(word, self.bytes)).collect()
+            self.metadata().node(option).iter().filter_map(|&word| self.metadata().string(word, self.bytes)).collect()
         };
-        self.metadata.named("llvm.linker.options").iter().map(words)
+        self.has_linker_options.then(|| self.metadata().named(LINKER_OPTIONS)).into_iter().flatten().map(words)
     }
 }
 

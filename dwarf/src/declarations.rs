@@ -1,7 +1,8 @@
 //! What the source says about functions, variables and other named things, apart from where they are.
 
 use crate::entries::{Builder, Entry, extension, flag};
-use gimli::write::{AttributeValue, Expression};
+use crate::operations::Expression;
+use crate::tree::Value;
 use gimli::*;
 use thinweld_bitcode::debug::{Record, kind};
 use thinweld_ir::debug::Node;
@@ -62,7 +63,7 @@ impl<'a> Builder<'a, '_> {
     fn fill_subprogram(&mut self, entry: Entry, node: Node, record: &Record<'a>) {
         let (own_flags, flags) = (record.number(9), record.number(11));
         if self.shared.contains(&node) {
-            self.set(entry, DW_AT_inline, AttributeValue::Inline(DW_INL_inlined));
+            self.set(entry, DW_AT_inline, Value::Unsigned(DW_INL_inlined.0.into()));
         }
         let declaration = record.node(14).filter(|_| self.has_types(node.module));
         let declared = declaration.map(|declaration| self.record(declaration));
@@ -113,12 +114,12 @@ impl<'a> Builder<'a, '_> {
             ],
         );
         if own_flags & VIRTUALITY != 0 {
-            self.set(entry, DW_AT_virtuality, AttributeValue::Virtuality(DwVirtuality((own_flags & VIRTUALITY) as u8)));
+            self.set(entry, DW_AT_virtuality, Value::Unsigned(own_flags & VIRTUALITY));
             self.set_reference(entry, DW_AT_containing_type, record.node(8));
             if record.number(10) != u32::MAX.into() {
-                let mut index = Expression::new();
-                index.op_constu(record.number(10));
-                self.set(entry, DW_AT_vtable_elem_location, AttributeValue::Exprloc(index));
+                let mut index = Expression::default();
+                index.constant(record.number(10));
+                self.set(entry, DW_AT_vtable_elem_location, Value::Expression(&index));
             }
         }
         if own_flags & DEFINITION == 0 {

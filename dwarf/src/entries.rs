@@ -1,14 +1,17 @@
 //! The entry for each node. It is made when something first names it and filled in later, so no depth of types recurses.
 
-use crate::units::Unit;
+use crate::lists::Lists;
+use crate::tree::{EntryId, Tree, Value};
+use crate::units::{Unit, UnitId};
 use crate::{Program, Source};
-use gimli::write::{AttributeValue, DebugInfoRef, Dwarf, StringId, UnitEntryId, UnitId};
+use cranelift_entity::PrimaryMap;
+use gimli::write::LineStringTable;
 use gimli::*;
 use hashbrown::{HashMap, HashSet};
 use thinweld_bitcode::debug::{Record, kind};
 use thinweld_ir::debug::Node;
 
-/// Entries that would lie deeper than this are put at the top, since gimli writes them recursively.
+/// Entries that would lie deeper than this are put at the top, since debuggers read them recursively.
 pub const DEEPEST: usize = 200;
 
 /// Attributes that gimli has no names for.
@@ -47,16 +50,20 @@ pub mod flag {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Entry {
     pub unit: UnitId,
-    pub id: UnitEntryId,
+    pub id: EntryId,
     pub depth: usize,
 }
 
 pub struct Builder<'a, 'b> {
     pub program: &'b dyn Program<'a>,
-    pub dwarf: Dwarf,
-    /// By module, and by gimli's name for its unit.
+    pub tree: Tree,
+    pub ranges: Lists,
+    pub locations: Lists,
+    pub line_strings: LineStringTable,
+    pub string_bytes: Vec<u8>,
+    /// By module.
     pub unit_of: HashMap<u32, UnitId>,
-    pub units: HashMap<UnitId, Unit<'a>>,
+    pub units: PrimaryMap<UnitId, Unit<'a>>,
     pub entries: HashMap<Node, Entry>,
     /// Types and methods that are the same in every module, by their mangled names.
     by_name: HashMap<(u64, &'a [u8]), Entry>,
@@ -65,7 +72,7 @@ pub struct Builder<'a, 'b> {
     /// Those of them whose variables have their entries.
     pub listed: HashSet<Node>,
     pending: Vec<(Entry, Node, Record<'a>)>,
-    strings: HashMap<&'a [u8], StringId>,
+    strings: HashMap<&'a [u8], u32>,
 }
 
 impl<'a, 'b> Builder<'a, 'b> {
@@ -81,9 +88,24 @@ impl<'a, 'b> Builder<'a, 'b> {
                 shared.insert(scope.node);
             }
         }
-        let (dwarf, unit_of, units, entries, by_name, listed, pending, strings) = Default::default();
-        let mut builder =
-            Builder { program, dwarf, unit_of, units, entries, by_name, shared, listed, pending, strings };
+        let (tree, ranges, locations, line_strings, string_bytes, strings) = Default::default();
+        let (unit_of, units, entries, by_name, listed, pending) = Default::default();
+        let mut builder = Builder {
+            program,
+            tree,
+            ranges,
+            locations,
+            line_strings,
+            string_bytes,
+            unit_of,
+            units,
+            entries,
+            by_name,
+            shared,
+            listed,
+            pending,
+            strings,
+        };
         sources.iter().for_each(|source| builder.add_code_range(source));
         builder
     }
@@ -93,16 +115,17 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     pub fn add(&mut self, parent: Entry, tag: DwTag) -> Entry {
-        Entry { id: self.dwarf.units.get_mut(parent.unit).add(parent.id, tag), depth: parent.depth + 1, ..parent }
+        Entry { id: self.tree.add(parent.id, tag), depth: parent.depth + 1, ..parent }
     }
 
-    pub fn set(&mut self, entry: Entry, name: DwAt, value: AttributeValue) {
-        self.dwarf.units.get_mut(entry.unit).get_mut(entry.id).set(name, value);
+    #[inline]
+    pub fn set(&mut self, entry: Entry, name: DwAt, value: Value) {
+        self.tree.set(entry.id, name, value);
     }
 
     pub fn set_if(&mut self, entry: Entry, name: DwAt, holds: bool) {
         if holds {
-            self.set(entry, name, AttributeValue::FlagPresent);
+            self.set(entry, name, Value::Flag);
         }
     }
 
@@ -114,23 +137,24 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// Zero is left out.
     pub fn set_number(&mut self, entry: Entry, name: DwAt, number: u64) {
         if number != 0 {
-            self.set(entry, name, AttributeValue::Udata(number));
+            self.set(entry, name, Value::Unsigned(number));
         }
     }
 
     pub fn set_string(&mut self, entry: Entry, name: DwAt, string: Option<&'a [u8]>) {
         if let Some(string) = string {
-            let id = *self.strings.entry(string).or_insert_with(|| self.dwarf.strings.add(string));
-            self.set(entry, name, AttributeValue::StringRef(id));
+            let offset = *self.strings.entry(string).or_insert_with(|| {
+                let offset = self.string_bytes.len() as u32;
+                self.string_bytes.extend_from_slice(string);
+                self.string_bytes.push(0);
+                offset
+            });
+            self.set(entry, name, Value::String(offset));
         }
     }
 
     pub fn set_entry(&mut self, entry: Entry, name: DwAt, target: Entry) {
-        let value = match target.unit == entry.unit {
-            true => AttributeValue::UnitRef(target.id),
-            false => AttributeValue::DebugInfoRef(DebugInfoRef::Entry(target.unit, target.id)),
-        };
-        self.set(entry, name, value);
+        self.set(entry, name, if target.unit == entry.unit { Value::InUnit } else { Value::InOtherUnit }(target.id));
     }
 
     pub fn set_reference(&mut self, entry: Entry, name: DwAt, target: Option<Node>) {
@@ -143,7 +167,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn set_place(&mut self, entry: Entry, record: &Record, file_field: usize) {
         if let (Some(file), line @ 1..) = (record.node(file_field), record.number(file_field + 1)) {
             let file = self.file(entry.unit, file);
-            self.set(entry, DW_AT_decl_file, AttributeValue::FileIndex(Some(file)));
+            self.set(entry, DW_AT_decl_file, Value::Unsigned(file.number));
             self.set_number(entry, DW_AT_decl_line, line);
         }
     }
@@ -151,7 +175,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// Public, protected or private, in the lowest two flags.
     pub fn set_access(&mut self, entry: Entry, flags: u64) {
         if flags & 3 != 0 {
-            self.set(entry, DW_AT_accessibility, AttributeValue::Accessibility(DwAccess(4 - (flags & 3) as u8)));
+            self.set(entry, DW_AT_accessibility, Value::Unsigned(4 - (flags & 3)));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Location expressions. Whatever a debugger might evaluate to a wrong value gives none.
 
-use gimli::write::Expression;
+use crate::operations::Expression;
 use gimli::*;
 use std::ops::Range;
 use thinweld_bitcode::debug::operations;
@@ -18,7 +18,7 @@ fn standard(operation: u64) -> Option<DwOp> {
 }
 
 fn with_constant(out: &mut Expression, operation: DwOp, number: u64) {
-    out.op_constu(number);
+    out.constant(number);
     out.op(operation);
 }
 
@@ -54,22 +54,18 @@ pub fn append_value(out: &mut Expression, terms: &[Term]) -> Option<()> {
                 if let [Term::Constant(offset), Term::Operation(Opcode::Add | Opcode::PointerAdd), ref later @ ..] =
                     *rest =>
             {
-                out.op_breg(Register(number), offset);
+                out.register_plus(number, offset);
                 rest = later;
             }
-            Term::Register(number) => out.op_breg(Register(number), 0),
-            Term::EntryValue(number) => {
-                let mut register = Expression::new();
-                register.op_reg(Register(number));
-                out.op_entry_value(register);
-            }
+            Term::Register(number) => out.register_plus(number, 0),
+            Term::EntryValue(number) => out.entry_value(number),
             Term::InFrame(offset) => {
-                out.op_fbreg(offset.into());
-                out.op_deref();
+                out.with_signed(DW_OP_fbreg, offset.into());
+                out.op(DW_OP_deref);
             }
-            Term::FrameAddress(offset) => out.op_fbreg(offset.into()),
-            Term::Constant(number @ ..0) => out.op_consts(number),
-            Term::Constant(number) => out.op_constu(number as u64),
+            Term::FrameAddress(offset) => out.with_signed(DW_OP_fbreg, offset.into()),
+            Term::Constant(number @ ..0) => out.with_signed(DW_OP_consts, number),
+            Term::Constant(number) => out.constant(number as u64),
             Term::Operation(opcode) => binary(
                 out,
                 match opcode {
@@ -114,10 +110,10 @@ pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&
                 with_constant(out, DW_OP_shr, start);
                 extend(out, operation == EXTRACT_SIGNED, size)?;
             }
-            (_, Some(DW_OP_constu), &[number]) => out.op_constu(number),
-            (_, Some(DW_OP_consts), &[number]) => out.op_consts(number as i64),
-            (_, Some(DW_OP_plus_uconst), &[number]) => out.op_plus_uconst(number),
-            (_, Some(DW_OP_deref_size), &[size @ 1..=8]) => out.op_deref_size(size as u8),
+            (_, Some(DW_OP_constu), &[number]) => out.constant(number),
+            (_, Some(DW_OP_consts), &[number]) => out.with_signed(DW_OP_consts, number as i64),
+            (_, Some(DW_OP_plus_uconst), &[number]) => out.with_unsigned(DW_OP_plus_uconst, number),
+            (_, Some(DW_OP_deref_size), &[size @ 1..=8]) => out.with_unsigned(DW_OP_deref_size, size),
             (_, Some(simple @ (DW_OP_shr | DW_OP_shra | DW_OP_div | DW_OP_eq | DW_OP_ne)), _) => {
                 for _ in (0..2).filter(|_| bits < 64) {
                     is_uniform.then(|| extend(out, matches!(simple, DW_OP_shra | DW_OP_div), bits))??;
@@ -145,8 +141,8 @@ pub fn append_operations(out: &mut Expression, expression: &[u64], operands: &[&
 pub fn append_location(out: &mut Expression, span: &Span) -> Option<()> {
     let mut expression = span.expression.as_deref().unwrap_or_default();
     match (&span.terms[..], expression.is_empty() && !span.is_address) {
-        (&[Term::Register(number) | Term::FloatRegister(number), _], true) => out.op_reg(Register(number)),
-        (&[Term::InFrame(offset), _], true) => out.op_fbreg(offset.into()),
+        (&[Term::Register(number) | Term::FloatRegister(number), _], true) => out.register(number),
+        (&[Term::InFrame(offset), _], true) => out.with_signed(DW_OP_fbreg, offset.into()),
         (terms, is_plain) => {
             let operands: Vec<&[Term]> = terms.split_inclusive(|term| matches!(term, Term::End(_))).collect();
             if operations(expression).all(|operation| operation.0 != ARGUMENT) && !operands.is_empty() {
@@ -175,22 +171,19 @@ pub fn join<Part>(
     parts: impl Iterator<Item = (Option<(u32, u32)>, Part)>,
     append: impl Fn(&mut Expression, &Part) -> Option<()>,
 ) -> Option<Expression> {
-    let piece = |out: &mut Expression, bits: u64| {
-        if bits.is_multiple_of(8) { out.op_piece(bits / 8) } else { out.op_bit_piece(bits, 0) }
-    };
     let is_spare = |hole: Range<u64>| needed.iter().all(|bits| bits.end <= hole.start || hole.end <= bits.start);
-    let (mut out, mut end) = (Expression::new(), 0);
+    let (mut out, mut end) = (Expression::default(), 0);
     for (fragment, part) in parts {
-        let mut alone = Expression::new();
+        let mut alone = Expression::default();
         match (append(&mut alone, &part), fragment.map(|(start, size)| (u64::from(start), u64::from(size)))) {
             (Some(()), None) => return Some(alone),
             (Some(()), Some((start, size @ 1..))) if start >= end => {
                 if start > end {
                     is_spare(end..start).then_some(())?;
-                    piece(&mut out, start - end);
+                    out.piece(start - end);
                 }
                 append(&mut out, &part)?;
-                piece(&mut out, size);
+                out.piece(size);
                 end = start + size;
             }
             _ => {}

@@ -2,10 +2,12 @@
 
 use crate::declarations::variable_order;
 use crate::entries::{Builder, DEEPEST, Entry, flag, variable_tag};
+use crate::operations::Expression;
 use crate::sections::symbolic;
+use crate::tree::Value;
+use crate::units::UnitId;
 use crate::{Address, Function, expression};
 use cranelift_entity::SecondaryMap;
-use gimli::write::{AttributeValue, Expression, Location, LocationList};
 use gimli::*;
 use hashbrown::HashMap;
 use std::ops::Range;
@@ -24,8 +26,8 @@ struct Local<'a> {
 type Parts<'code> = Vec<(Option<(u32, u32)>, &'code [Span])>;
 
 impl Function {
-    fn address_at(&self, offset: u32) -> AttributeValue {
-        AttributeValue::Address(symbolic(Address { offset: self.start.offset + u64::from(offset), ..self.start }, 0))
+    fn address_at(&self, offset: u32) -> Value<'static> {
+        Value::Address(Address { offset: self.start.offset + u64::from(offset), ..self.start })
     }
 }
 
@@ -73,12 +75,12 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn add_lines(&mut self, root: Entry, function: &Function) {
-        self.dwarf.units.get_mut(root.unit).line_program.begin_sequence(Some(symbolic(function.start, 0)));
+        self.units[root.unit].lines.begin_sequence(Some(symbolic(function.start)));
         let mut previous = None;
         for &(offset, position) in &function.description.lines {
             let (file, ends_prologue) =
-                (self.file(root.unit, position.scope), function.description.prologue_end == Some(offset));
-            let lines = &mut self.dwarf.units.get_mut(root.unit).line_program;
+                (self.file(root.unit, position.scope).id, function.description.prologue_end == Some(offset));
+            let lines = &mut self.units[root.unit].lines;
             let row = lines.row();
             (row.address_offset, row.file, row.line, row.column) =
                 (offset.into(), file, position.line.into(), position.column.into());
@@ -88,7 +90,7 @@ impl<'a> Builder<'a, '_> {
             row.prologue_end = ends_prologue;
             lines.generate_row();
         }
-        self.dwarf.units.get_mut(root.unit).line_program.end_sequence(function.size);
+        self.units[root.unit].lines.end_sequence(function.size);
     }
 
     /// The scope of a local variable.
@@ -156,10 +158,10 @@ impl<'a> Builder<'a, '_> {
             self.set_entry(entry, DW_AT_abstract_origin, origin);
         }
         self.set(entry, DW_AT_low_pc, function.address_at(0));
-        self.set(entry, DW_AT_high_pc, AttributeValue::Data4(function.size as u32));
-        let mut base = Expression::new();
-        base.op_reg(Register(function.description.frame_pointer));
-        self.set(entry, DW_AT_frame_base, AttributeValue::Exprloc(base));
+        self.set(entry, DW_AT_high_pc, Value::Length(function.size as u32));
+        let mut base = Expression::default();
+        base.register(function.description.frame_pointer);
+        self.set(entry, DW_AT_frame_base, Value::Expression(&base));
         self.set_if(entry, DW_AT_call_all_calls, describes_calls);
         Some((entry, is_shared))
     }
@@ -171,22 +173,19 @@ impl<'a> Builder<'a, '_> {
                 let (origin, file) = (self.shared_entry(scope.node)?, self.file(parent.unit, call.scope));
                 let entry = self.add(parent, DW_TAG_inlined_subroutine);
                 self.set_entry(entry, DW_AT_abstract_origin, origin);
-                self.set(entry, DW_AT_call_file, AttributeValue::FileIndex(Some(file)));
-                self.set(entry, DW_AT_call_line, AttributeValue::Udata(call.line.into()));
+                self.set(entry, DW_AT_call_file, Value::Unsigned(file.number));
+                self.set(entry, DW_AT_call_line, Value::Unsigned(call.line.into()));
                 self.set_number(entry, DW_AT_call_column, call.column.into());
                 entry
             }
         };
         if let [only] = &scope.ranges[..] {
             self.set(entry, DW_AT_low_pc, function.address_at(only.start));
-            self.set(entry, DW_AT_high_pc, AttributeValue::Data4(only.end - only.start));
+            self.set(entry, DW_AT_high_pc, Value::Length(only.end - only.start));
         } else {
-            let start = function.address - self.units[&entry.unit].base;
-            let range = |code: &Range<u32>| write::Range::OffsetPair {
-                begin: start + u64::from(code.start),
-                end: start + u64::from(code.end),
-            };
-            self.set_ranges(entry, scope.ranges.iter().map(range).collect());
+            let start = function.address - self.units[entry.unit].base;
+            let range = |code: &Range<u32>| start + u64::from(code.start)..start + u64::from(code.end);
+            self.set_ranges(entry, scope.ranges.iter().map(range));
         }
         Some(entry)
     }
@@ -195,7 +194,7 @@ impl<'a> Builder<'a, '_> {
         &mut self,
         parent: Entry,
         is_shared: bool,
-        Local { node, record, mut locations }: Local<'a>,
+        Local { node, record, locations }: Local<'a>,
         scope: &ScopeCode,
         function: &Function,
     ) {
@@ -210,36 +209,29 @@ impl<'a> Builder<'a, '_> {
             self.set_entry(parent, DW_AT_object_pointer, entry);
         }
         let whole = scope.ranges[0].start..scope.ranges[scope.ranges.len() - 1].end;
-        if let [(only, _)] = &locations[..]
+        if let [(only, location)] = &locations[..]
             && *only == whole
         {
-            self.set(entry, DW_AT_location, AttributeValue::Exprloc(locations.remove(0).1));
+            self.set(entry, DW_AT_location, Value::Expression(location));
         } else if !locations.is_empty() {
-            let start = function.address - self.units[&entry.unit].base;
-            let located = |(code, data): (Range<u32>, Expression)| Location::OffsetPair {
-                begin: start + u64::from(code.start),
-                end: start + u64::from(code.end),
-                data,
-            };
-            let list = self
-                .dwarf
-                .units
-                .get_mut(entry.unit)
-                .locations
-                .add(LocationList(locations.into_iter().map(located).collect()));
-            self.set(entry, DW_AT_location, AttributeValue::LocationListRef(list));
+            let start = function.address - self.units[entry.unit].base;
+            let located = locations
+                .iter()
+                .map(|(code, it)| (start + u64::from(code.start)..start + u64::from(code.end), Some(it)));
+            let list = self.locations.add(self.units[entry.unit].version, located);
+            self.set(entry, DW_AT_location, Value::Offset(list));
         }
     }
 
-    fn callee(&mut self, unit: write::UnitId, symbol: SymbolId) -> Option<Entry> {
-        if let Some(&known) = self.units[&unit].callees.get(&symbol) {
+    fn callee(&mut self, unit: UnitId, symbol: SymbolId) -> Option<Entry> {
+        if let Some(&known) = self.units[unit].callees.get(&symbol) {
             return Some(known);
         }
-        let name = self.dwarf.strings.add(self.program.name(symbol).filter(|name| !name.contains(&0))?);
+        let name = self.program.name(symbol).filter(|name| !name.contains(&0))?;
         let callee = self.add(self.root_of(unit), DW_TAG_subprogram);
-        self.set(callee, DW_AT_name, AttributeValue::StringRef(name));
+        self.set_string(callee, DW_AT_name, Some(name));
         self.set_if(callee, DW_AT_declaration, true);
-        self.units.get_mut(&unit)?.callees.insert(symbol, callee);
+        self.units[unit].callees.insert(symbol, callee);
         Some(callee)
     }
 
@@ -254,12 +246,12 @@ impl<'a> Builder<'a, '_> {
             false => self.set(entry, DW_AT_call_return_pc, function.address_at(call.code.end)),
         }
         for (register, terms) in &call.arguments {
-            let (mut location, mut value) = (Expression::new(), Expression::new());
-            location.op_reg(Register(*register));
+            let (mut location, mut value) = (Expression::default(), Expression::default());
+            location.register(*register);
             if expression::append_value(&mut value, terms).is_some() {
                 let argument = self.add(entry, DW_TAG_call_site_parameter);
-                self.set(argument, DW_AT_location, AttributeValue::Exprloc(location));
-                self.set(argument, DW_AT_call_value, AttributeValue::Exprloc(value));
+                self.set(argument, DW_AT_location, Value::Expression(&location));
+                self.set(argument, DW_AT_call_value, Value::Expression(&value));
             }
         }
     }

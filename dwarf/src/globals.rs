@@ -1,9 +1,9 @@
 //! Where global variables are.
 
 use crate::entries::Builder;
-use crate::sections::{AS_NUMBER, symbolic};
+use crate::operations::Expression;
+use crate::tree::Value;
 use crate::{Source, Storage, expression};
-use gimli::write::{AttributeValue, Expression};
 use gimli::*;
 use hashbrown::HashMap;
 use thinweld_ir::debug::Node;
@@ -31,13 +31,13 @@ impl Part {
     fn append_to(&self, out: &mut Expression) -> Option<()> {
         match (self.as_constant(), self.storage) {
             (Some(bits), _) => {
-                out.op_constu(bits);
+                out.constant(bits);
                 out.op(DW_OP_stack_value);
                 return Some(());
             }
-            (_, Some(Storage::Memory(address))) => out.op_addr(symbolic(address, 0)),
+            (_, Some(Storage::Memory(address))) => out.with_address(DW_OP_addr, address),
             (_, Some(Storage::ThreadLocal(address))) => {
-                out.op_addr(symbolic(address, AS_NUMBER));
+                out.with_address(DW_OP_const8u, address);
                 out.op(DW_OP_form_tls_address);
             }
             _ => return None,
@@ -60,7 +60,7 @@ impl Builder<'_, '_> {
             let place = self.record(node);
             let (operations, fragment) = place.node(2).map(|node| self.record(node).expression()).unwrap_or_default();
             let part = Part { storage, operations, fragment };
-            if let Some(variable) = place.node(1).filter(|_| part.append_to(&mut Expression::new()).is_some()) {
+            if let Some(variable) = place.node(1).filter(|_| part.append_to(&mut Expression::default()).is_some()) {
                 let index = *indices
                     .entry(variable)
                     .or_insert_with(|| (variables.len(), variables.push((variable, Vec::new()))).0);
@@ -79,9 +79,7 @@ impl Builder<'_, '_> {
             let location = expression::join(&needed, parts.iter().map(|part| (part.fragment, part)), |out, part| {
                 part.append_to(out)
             });
-            location
-                .into_iter()
-                .for_each(|location| self.set(entry, DW_AT_location, AttributeValue::Exprloc(location)));
+            location.into_iter().for_each(|location| self.set(entry, DW_AT_location, Value::Expression(&location)));
         }
     }
 }

@@ -10,7 +10,10 @@ mod entries;
 mod expression;
 mod functions;
 mod globals;
+mod lists;
+mod operations;
 mod sections;
+mod tree;
 mod types;
 mod units;
 
@@ -22,7 +25,7 @@ use thinweld_codegen::debug::CodeDescription;
 use thinweld_ir::SymbolId;
 
 /// Something in the object, which its writer can make relocations for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Address {
     pub anchor: usize,
     pub offset: u64,
@@ -58,7 +61,7 @@ pub trait Program<'a> {
     fn module(&self, number: u32) -> &'a Module<'a>;
 
     /// The name by which a debugger can find a function, unless it has none.
-    fn name(&self, symbol: SymbolId) -> Option<Vec<u8>>;
+    fn name(&self, symbol: SymbolId) -> Option<&'a [u8]>;
 }
 
 pub fn write<'a>(program: &dyn Program<'a>, sources: Vec<Source>) -> Result<Vec<Section>> {
@@ -73,7 +76,5 @@ pub fn write<'a>(program: &dyn Program<'a>, sources: Vec<Source>) -> Result<Vec<
         builder.add_unit_lists(source.number);
     }
     builder.fill_pending();
-    let dwarf = std::mem::take(&mut builder.dwarf);
-    drop(builder);
-    sections::write(dwarf)
+    sections::write(builder)
 }

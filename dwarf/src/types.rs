@@ -1,7 +1,8 @@
 //! Types and their members.
 
 use crate::entries::{Builder, DEEPEST, Entry, flag};
-use gimli::write::{AttributeValue, Expression};
+use crate::operations::Expression;
+use crate::tree::Value;
 use gimli::*;
 use std::ops::Range;
 use thinweld_bitcode::debug::{Record, kind};
@@ -70,25 +71,25 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// `number` is sign-extended from the type's width.
-    pub fn constant(&self, ty: Option<Node>, number: i64) -> AttributeValue {
+    pub fn constant(&self, ty: Option<Node>, number: i64) -> Value<'static> {
         let Some(base) = self.underlying(ty).filter(|base| base.kind == kind::BASIC_TYPE) else {
-            return AttributeValue::Sdata(number);
+            return Value::Signed(number);
         };
         let unsigned = number as u64 & thinweld_ir::integer::mask(bits(&base, 3).clamp(1, 64) as u32);
         match DwAte(base.number(5) as u8) {
             DW_ATE_signed | DW_ATE_signed_char => {
-                AttributeValue::Sdata(thinweld_ir::integer::sign_extend(unsigned, bits(&base, 3).clamp(1, 64) as u32))
+                Value::Signed(thinweld_ir::integer::sign_extend(unsigned, bits(&base, 3).clamp(1, 64) as u32))
             }
-            DW_ATE_boolean => AttributeValue::Udata(unsigned & 1),
-            _ => AttributeValue::Udata(unsigned),
+            DW_ATE_boolean => Value::Unsigned(unsigned & 1),
+            _ => Value::Unsigned(unsigned),
         }
     }
 
     pub fn fill_basic_type(&mut self, entry: Entry, record: &Record<'a>) {
         self.set_string(entry, DW_AT_name, record.string(2));
         if tag_of(record) != DW_TAG_unspecified_type {
-            self.set(entry, DW_AT_encoding, AttributeValue::Encoding(DwAte(record.number(5) as u8)));
-            self.set(entry, DW_AT_byte_size, AttributeValue::Udata(bits(record, 3).div_ceil(8)));
+            self.set(entry, DW_AT_encoding, Value::Unsigned(record.number(5)));
+            self.set(entry, DW_AT_byte_size, Value::Unsigned(bits(record, 3).div_ceil(8)));
         }
     }
 
@@ -114,19 +115,19 @@ impl<'a> Builder<'a, '_> {
             }
             // The virtual table says where such a base is, this many bytes before its start.
             DW_TAG_inheritance if flags & flag::VIRTUAL != 0 => {
-                let mut place = Expression::new();
+                let mut place = Expression::default();
                 [DW_OP_dup, DW_OP_deref].into_iter().for_each(|operation| place.op(operation));
-                place.op_constu(offset);
+                place.constant(offset);
                 [DW_OP_minus, DW_OP_deref, DW_OP_plus].into_iter().for_each(|operation| place.op(operation));
-                self.set(entry, DW_AT_data_member_location, AttributeValue::Exprloc(place));
-                self.set(entry, DW_AT_virtuality, AttributeValue::Virtuality(DW_VIRTUALITY_virtual));
+                self.set(entry, DW_AT_data_member_location, Value::Expression(&place));
+                self.set(entry, DW_AT_virtuality, Value::Unsigned(DW_VIRTUALITY_virtual.0.into()));
             }
             DW_TAG_member if flags & flag::BIT_FIELD != 0 => {
-                self.set(entry, DW_AT_bit_size, AttributeValue::Udata(bits(record, 7)));
-                self.set(entry, DW_AT_data_bit_offset, AttributeValue::Udata(offset));
+                self.set(entry, DW_AT_bit_size, Value::Unsigned(bits(record, 7)));
+                self.set(entry, DW_AT_data_bit_offset, Value::Unsigned(offset));
             }
             DW_TAG_member | DW_TAG_inheritance => {
-                self.set(entry, DW_AT_data_member_location, AttributeValue::Udata(offset / 8))
+                self.set(entry, DW_AT_data_member_location, Value::Unsigned(offset / 8))
             }
             DW_TAG_ptr_to_member_type => return self.set_reference(entry, DW_AT_containing_type, record.node(11)),
             _ => return,
@@ -154,12 +155,12 @@ impl<'a> Builder<'a, '_> {
         let has_size = !matches!(tag, DW_TAG_array_type | DW_TAG_variant_part)
             && (flags & flag::DECLARATION == 0 || tag == DW_TAG_enumeration_type && bits(record, 7) != 0);
         if has_size || flags & flag::VECTOR != 0 {
-            self.set(entry, DW_AT_byte_size, AttributeValue::Udata(bits(record, 7) / 8));
+            self.set(entry, DW_AT_byte_size, Value::Unsigned(bits(record, 7) / 8));
         }
         for (flag, convention) in [(flag::BY_VALUE, DW_CC_pass_by_value), (flag::BY_REFERENCE, DW_CC_pass_by_reference)]
         {
             if flags & flag != 0 {
-                self.set(entry, DW_AT_calling_convention, AttributeValue::CallingConvention(convention));
+                self.set(entry, DW_AT_calling_convention, Value::Unsigned(convention.0.into()));
             }
         }
         self.set_number(entry, DW_AT_APPLE_runtime_class, record.number(12));
@@ -190,17 +191,17 @@ impl<'a> Builder<'a, '_> {
 
     fn add_bounds(&mut self, array: Entry, record: &Record) {
         let (bounds, root) = (self.add(array, DW_TAG_subrange_type), self.root_of(array.unit));
-        let index_type = self.units[&array.unit].index_type.unwrap_or_else(|| {
+        let index_type = self.units[array.unit].index_type.unwrap_or_else(|| {
             let ty = self.add(root, DW_TAG_base_type);
             self.set_string(ty, DW_AT_name, Some(b"__ARRAY_SIZE_TYPE__"));
             self.set_number(ty, DW_AT_byte_size, 8);
-            self.set(ty, DW_AT_encoding, AttributeValue::Encoding(DW_ATE_unsigned));
-            self.units.entry(array.unit).and_modify(|unit| unit.index_type = Some(ty));
+            self.set(ty, DW_AT_encoding, Value::Unsigned(DW_ATE_unsigned.0.into()));
+            self.units[array.unit].index_type = Some(ty);
             ty
         });
         self.set_entry(bounds, DW_AT_type, index_type);
         if let Some(count) = record.integer(1).and_then(|count| u64::try_from(count).ok()) {
-            self.set(bounds, DW_AT_count, AttributeValue::Udata(count));
+            self.set(bounds, DW_AT_count, Value::Unsigned(count));
         } else if let Some(&variable) = record.node(1).and_then(|variable| self.entries.get(&variable)) {
             self.set_entry(bounds, DW_AT_count, variable);
         }
@@ -218,9 +219,9 @@ impl<'a> Builder<'a, '_> {
             entry,
             DW_AT_const_value,
             if is_unsigned {
-                AttributeValue::Udata(number)
+                Value::Unsigned(number)
             } else {
-                AttributeValue::Sdata(thinweld_ir::integer::sign_extend(number, width))
+                Value::Signed(thinweld_ir::integer::sign_extend(number, width))
             },
         );
     }
@@ -264,14 +265,14 @@ impl<'a> Builder<'a, '_> {
 
     pub fn set_convention(&mut self, entry: Entry, subroutine_type: &Record) {
         if let convention @ 2.. = subroutine_type.number(3) {
-            self.set(entry, DW_AT_calling_convention, AttributeValue::CallingConvention(DwCc(convention as u8)));
+            self.set(entry, DW_AT_calling_convention, Value::Unsigned(convention));
         }
     }
 
     /// Whether a function could lack one in the entry's language.
     pub fn has_prototypes(&self, entry: Entry) -> bool {
         matches!(
-            self.units[&entry.unit].language,
+            self.units[entry.unit].language,
             DW_LANG_C89 | DW_LANG_C | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17 | DW_LANG_ObjC
         )
     }

@@ -1,11 +1,14 @@
 //! Compile units and their tables of files.
 
 use crate::entries::{Builder, Entry, extension};
+use crate::tree::{EntryId, Value};
 use crate::{Source, sections};
-use gimli::write::{AttributeValue, FileId, FileInfo, LineProgram, LineString, Range, RangeList, UnitId};
+use cranelift_entity::entity_impl;
+use gimli::write::{FileId, FileInfo, LineProgram, LineString};
 use gimli::*;
 use hashbrown::HashMap;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use thinweld_bitcode::debug::{Record, kind};
@@ -14,14 +17,28 @@ use thinweld_ir::debug::Node;
 /// The kind of unit that has types and variables, and not only lines.
 const FULL: u64 = 1;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct UnitId(u32);
+entity_impl!(UnitId);
+
+#[derive(Clone, Copy)]
+pub struct File {
+    pub id: FileId,
+    /// As an attribute gives it.
+    pub number: u64,
+}
+
 pub struct Unit<'a> {
+    pub root: EntryId,
+    pub version: u16,
+    pub lines: LineProgram,
     has_types: bool,
     pub language: DwLang,
     folder: &'a [u8],
     /// By the node of a file, or of a scope in it.
-    files: HashMap<Node, FileId>,
+    files: HashMap<Node, File>,
     /// Modules split one path into a folder and a name in different ways.
-    paths: HashMap<PathBuf, FileId>,
+    paths: HashMap<PathBuf, File>,
     /// The address that its lists of ranges count from.
     pub base: u64,
     /// The type of an array's bounds, and the declarations of callees.
@@ -47,12 +64,12 @@ impl<'a> Builder<'a, '_> {
     }
 
     pub fn root_of(&self, unit: UnitId) -> Entry {
-        Entry { unit, id: self.dwarf.units.get(unit).root(), depth: 0 }
+        Entry { unit, id: self.units[unit].root, depth: 0 }
     }
 
     pub fn has_types(&mut self, module: u32) -> bool {
         let unit = self.root(module).unit;
-        self.units[&unit].has_types
+        self.units[unit].has_types
     }
 
     fn add_unit(&mut self, module: u32, record: &Record<'a>) -> UnitId {
@@ -61,7 +78,7 @@ impl<'a> Builder<'a, '_> {
         let file = record.node(2).map(|file| self.record(file));
         let [name, folder] = [1, 2].map(|field| file.as_ref().and_then(|file| file.string(field)));
         let [own_name, own_folder] = [name.unwrap_or(b"<unknown>"), folder.unwrap_or(b".")]
-            .map(|text| LineString::new(text, encoding, &mut self.dwarf.line_strings));
+            .map(|text| LineString::new(text, encoding, &mut self.line_strings));
         let lines = LineProgram::new(
             encoding,
             LineEncoding::default(),
@@ -70,31 +87,26 @@ impl<'a> Builder<'a, '_> {
             own_name,
             file.as_ref().and_then(checksum),
         );
-        let unit = self.dwarf.units.add(write::Unit::new(encoding, lines));
         let language = DwLang(record.number(1) as u16);
-        self.units.insert(
-            unit,
-            Unit {
-                has_types: record.number(8) == FULL,
-                language,
-                folder: folder.unwrap_or_default(),
-                files: HashMap::new(),
-                paths: HashMap::new(),
-                base: 0,
-                index_type: None,
-                callees: HashMap::new(),
-            },
-        );
+        let unit = self.units.push(Unit {
+            root: self.tree.add_root(DW_TAG_compile_unit),
+            version,
+            lines,
+            has_types: record.number(8) == FULL,
+            language,
+            folder: folder.unwrap_or_default(),
+            files: HashMap::new(),
+            paths: HashMap::new(),
+            base: 0,
+            index_type: None,
+            callees: HashMap::new(),
+        });
 
         let root = self.root_of(unit);
-        self.set(root, DW_AT_language, AttributeValue::Language(language));
-        // `dsymutil` makes a table of addresses, and needs this to put its place in. gimli has no other way to write an offset.
+        self.set(root, DW_AT_language, Value::Unsigned(language.0.into()));
+        // `dsymutil` makes a table of addresses, and needs this to put its place in.
         if version >= 5 {
-            self.set(
-                root,
-                DW_AT_addr_base,
-                AttributeValue::DebugMacinfoRef(DebugMacinfoOffset(sections::NO_ADDRESSES.len())),
-            );
+            self.set(root, DW_AT_addr_base, Value::Offset(sections::NO_ADDRESSES.len() as u32));
         }
         let strings = [(DW_AT_producer, 3), (DW_AT_APPLE_flags, 5), (extension::SYSTEM_ROOT, 20), (extension::SDK, 21)];
         for (attribute, string) in strings
@@ -114,22 +126,21 @@ impl<'a> Builder<'a, '_> {
         let mut functions: Vec<_> = source.functions.iter().collect();
         functions.sort_by_key(|function| function.address);
         let Some(first) = functions.first() else { return };
-        self.units.entry(root.unit).and_modify(|unit| unit.base = first.address);
-        self.set(root, DW_AT_low_pc, AttributeValue::Address(sections::symbolic(first.start, 0)));
+        self.units[root.unit].base = first.address;
+        self.set(root, DW_AT_low_pc, Value::Address(first.start));
         let runs = functions.chunk_by(|left, right| left.start.anchor == right.start.anchor);
-        let range = |run: &[&crate::Function]| Range::OffsetPair {
-            begin: run[0].address - first.address,
-            end: run[run.len() - 1].address + run[run.len() - 1].size - first.address,
+        let range = |run: &[&crate::Function]| {
+            run[0].address - first.address..run[run.len() - 1].address + run[run.len() - 1].size - first.address
         };
-        match runs.map(range).collect::<Vec<_>>()[..] {
-            [Range::OffsetPair { end, .. }] => self.set(root, DW_AT_high_pc, AttributeValue::Data4(end as u32)),
-            ref ranges => self.set_ranges(root, ranges.to_vec()),
+        match &runs.map(range).collect::<Vec<_>>()[..] {
+            [only] => self.set(root, DW_AT_high_pc, Value::Length(only.end as u32)),
+            ranges => self.set_ranges(root, ranges.iter().cloned()),
         }
     }
 
-    pub fn set_ranges(&mut self, entry: Entry, ranges: Vec<Range>) {
-        let list = self.dwarf.units.get_mut(entry.unit).ranges.add(RangeList(ranges));
-        self.set(entry, DW_AT_ranges, AttributeValue::RangeListRef(list));
+    pub fn set_ranges(&mut self, entry: Entry, ranges: impl Iterator<Item = Range<u64>>) {
+        let list = self.ranges.add(self.units[entry.unit].version, ranges.map(|range| (range, None)));
+        self.set(entry, DW_AT_ranges, Value::Offset(list));
     }
 
     /// What the module's units want described even if no code mentions it.
@@ -139,8 +150,8 @@ impl<'a> Builder<'a, '_> {
             // A unit with a signature stands for a precompiled module, whose types are in that file.
             if let signature @ 1.. = record.number(14) {
                 let unit = self.add_unit(module, &record);
-                let (root, is_modern) = (self.root_of(unit), self.dwarf.units.get(unit).version() >= 5);
-                self.set(root, DW_AT_GNU_dwo_id, AttributeValue::Data8(signature));
+                let (root, is_modern) = (self.root_of(unit), self.units[unit].version >= 5);
+                self.set(root, DW_AT_GNU_dwo_id, Value::Signature(signature));
                 self.set_string(root, if is_modern { DW_AT_dwo_name } else { DW_AT_GNU_dwo_name }, record.string(7));
             }
             [9, 10, 13]
@@ -152,43 +163,46 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// `node` is a file, or a scope in one.
-    pub fn file(&mut self, unit: UnitId, node: Node) -> FileId {
-        if let Some(&known) = self.units[&unit].files.get(&node) {
+    pub fn file(&mut self, unit: UnitId, node: Node) -> File {
+        if let Some(&known) = self.units[unit].files.get(&node) {
             return known;
         }
         let mut record = self.record(node);
         if let Some(file) =
             record.node(if record.kind == kind::SUBPROGRAM { 4 } else { 2 }).filter(|_| record.kind != kind::FILE)
         {
+            if let Some(&known) = self.units[unit].files.get(&file) {
+                self.units[unit].files.insert(node, known);
+                return known;
+            }
             record = self.record(file);
         }
         let [name, folder] = [1, 2].map(|field| record.string(field).filter(|_| record.kind == kind::FILE));
-        let path = [self.units[&unit].folder, folder.unwrap_or_default(), name.unwrap_or_default()]
+        let path = [self.units[unit].folder, folder.unwrap_or_default(), name.unwrap_or_default()]
             .map(OsStr::from_bytes)
             .into_iter()
             .collect();
-        let file = self.units[&unit]
+        let file = self.units[unit]
             .paths
             .get(&path)
             .copied()
             .unwrap_or_else(|| self.add_file(unit, folder, name, checksum(&record)));
-        self.units.entry(unit).and_modify(|unit| {
-            unit.files.insert(node, file);
-            unit.paths.insert(path, file);
-        });
+        self.units[unit].files.insert(node, file);
+        self.units[unit].paths.insert(path, file);
         file
     }
 
-    fn add_file(&mut self, unit: UnitId, folder: Option<&[u8]>, name: Option<&[u8]>, info: Option<FileInfo>) -> FileId {
-        let lines = &mut self.dwarf.units.get_mut(unit).line_program;
+    fn add_file(&mut self, unit: UnitId, folder: Option<&[u8]>, name: Option<&[u8]>, info: Option<FileInfo>) -> File {
+        let Unit { lines, folder: own_folder, files, version, .. } = &mut self.units[unit];
         let encoding = lines.encoding();
-        let mut string = |text: &[u8]| LineString::new(text, encoding, &mut self.dwarf.line_strings);
+        let mut string = |text: &[u8]| LineString::new(text, encoding, &mut self.line_strings);
         let folder = folder
-            .filter(|&folder| folder != self.units[&unit].folder)
+            .filter(|&folder| folder != *own_folder)
             .map_or(lines.default_directory(), |folder| lines.add_directory(string(folder)));
 
         // The table has a checksum for every file or for none.
-        lines.file_has_md5 = info.is_some() && (lines.file_has_md5 || self.units[&unit].files.is_empty());
-        lines.add_file(string(name.unwrap_or(b"<unknown>")), folder, info)
+        lines.file_has_md5 = info.is_some() && (lines.file_has_md5 || files.is_empty());
+        let id = lines.add_file(string(name.unwrap_or(b"<unknown>")), folder, info);
+        File { id, number: lines.files().take_while(|file| file.0 != id).count() as u64 + u64::from(*version < 5) }
     }
 }

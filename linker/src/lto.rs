@@ -138,9 +138,9 @@ fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<lto::By
             symbol.definition = Definition::Compiling;
         }
     }
-    for (&file, object) in files.iter().zip(objects) {
-        resolver.replace_bitcode(file, object);
-    }
+    let bitcode: Vec<_> =
+        files.iter().zip(objects).map(|(&file, object)| resolver.replace_bitcode(file, object)).collect();
+    bitcode.into_par_iter().for_each(drop);
     resolver.resolve()?;
     if let Some((_, late)) = bitcode_files(resolver).first() {
         bail!("{}: compiled code calls this bitcode, but LTO has already run; load it with -force_load", late.name);

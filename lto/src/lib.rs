@@ -16,6 +16,7 @@ pub use bytes::Bytes;
 pub use cache::{CacheOptions, CachePolicy};
 pub use distributed::{Shard, compile_together, compile_with_index, make_indexes};
 pub use interface::*;
+use rayon::prelude::*;
 use std::borrow::Cow;
 use thinweld_bitcode::Module;
 pub use thinweld_bitcode::is_bitcode;
@@ -148,6 +149,8 @@ fn run(inputs: &[Input], options: &Options, caching: &CacheOptions) -> Result<Ou
         output.statistics += statistics;
     }
     cache.iter().for_each(|cache| cache.prune(&caching.policy));
+    drop(cache);
+    Vec::from(program.units).into_par_iter().for_each(drop);
     Ok(output)
 }
 

@@ -67,8 +67,8 @@ pub(crate) fn decode(
         symbols,
         function,
         pool: Pool::new(tables.constants.end()),
-        metadata: Arc::new(Table::after(&module.metadata)),
-        locations: number.filter(|_| !module.local_metadata.is_empty()).map(|number| Locations::new(number, id)),
+        metadata: Arc::new(Table::after(module.metadata())),
+        locations: number.filter(|_| !module.local_metadata().is_empty()).map(|number| Locations::new(number, id)),
         first_local: tables.constants.end(),
         bindings: Vec::with_capacity(expected),
         parts: Vec::new(),
@@ -162,15 +162,15 @@ impl<'a> Decoder<'a> {
     }
 
     fn metadata_table(&self, id: u32) -> &Table {
-        if (id as usize) < self.module.metadata.len() { &self.module.metadata } else { &self.metadata }
+        if (id as usize) < self.module.metadata().len() { self.module.metadata() } else { &self.metadata }
     }
 
     fn read_metadata(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
-        let mut table = Table::after(&self.module.metadata);
+        let mut table = Table::after(self.module.metadata());
         table.read(self.module.open(span), record)?;
         self.metadata = Arc::new(table);
         if let Some(locations) = &self.locations {
-            self.module.local_metadata[locations.function].get_or_init(|| self.metadata.clone());
+            self.module.local_metadata()[locations.function].get_or_init(|| self.metadata.clone());
         }
         Ok(())
     }
@@ -287,7 +287,7 @@ impl<'a> Decoder<'a> {
         let (tables, function) = (self.tables, &mut self.function);
         let constants = Constants { types: self.types, module: &tables.constants, function: &self.pool };
         let metadata =
-            Metadata { tables: [&self.module.metadata, &self.metadata], bytes: self.module.bytes, constants };
+            Metadata { tables: [self.module.metadata(), &self.metadata], bytes: self.module.bytes, constants };
         let (mut reader, mut payloads, mut findings) = (self.module.open(span), HashMap::new(), Findings::default());
         while reader.next_record(record)?.is_some() {
             let has = |kind: u64| record.as_rchunks::<2>().1.iter().any(|pair| pair[0] == kind);

@@ -176,10 +176,11 @@ impl<'data> Resolver<'data> {
     }
 
     /// Puts the object that LTO made in the place of its bitcode, so that the order of initializers stays.
-    pub fn replace_bitcode(&mut self, file: FileId, object: Box<Contents<'data>>) {
-        self.files[file].contents = object;
+    pub fn replace_bitcode(&mut self, file: FileId, object: Box<Contents<'data>>) -> Box<Contents<'data>> {
+        let bitcode = std::mem::replace(&mut self.files[file].contents, object);
         self.files[file].is_compiled = true;
         self.enter_symbols(file, true);
+        bitcode
     }
 
     fn enter_symbols(&mut self, file: FileId, is_compiled: bool) {

@@ -37,12 +37,12 @@ impl<'a> thinweld_dwarf::Program<'a> for &'a Program<'a> {
         self.units[UnitId::from_u32(number)].module
     }
 
-    fn name(&self, symbol: SymbolId) -> Option<Vec<u8>> {
+    fn name(&self, symbol: SymbolId) -> Option<&'a [u8]> {
         let record = self.symbols.get(symbol)?;
         let own = || record.definition.map(|location| self.global(location).mangled_name());
         let name = record.name.or_else(own).filter(|name| name.has_underscore && !name.rest.is_empty())?;
         // rustc's own ThinLTO may have promoted the function, and its description has the name from before.
-        Some(name.rest[..name.rest.windows(6).position(|it| it == b".llvm.").unwrap_or(name.rest.len())].to_vec())
+        Some(&name.rest[..name.rest.windows(6).position(|it| it == b".llvm.").unwrap_or(name.rest.len())])
     }
 }
 
