@@ -121,6 +121,10 @@ impl Instruction {
         Overflow::ALL[self.detail as usize]
     }
 
+    pub fn reduction(&self) -> Opcode {
+        Opcode::ALL[self.detail as usize]
+    }
+
     pub fn math(&self) -> Math {
         Math::ALL[self.detail as usize]
     }

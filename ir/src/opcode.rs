@@ -91,6 +91,8 @@ named_enum! {
         FloatCompare "fcmp",
         /// Detail: a [`Math`] function of two operands.
         MathBinary "math2",
+        /// The lanes of two vectors, each truncated to half its width. Only legalising makes it.
+        Pack "pack",
         /// Vector, index.
         ExtractLane "extract",
 
@@ -125,6 +127,8 @@ named_enum! {
         Freeze "freeze",
         /// An `i32` of the top bit of each lane.
         SignMask "sign_mask",
+        /// Combines the lanes of an integer vector. Detail: a commutative [`Opcode`].
+        Reduce "reduce",
         /// One result of a tuple. Detail: its index.
         Project "project",
         /// The calling thread's copy of a thread-local `Symbol`.

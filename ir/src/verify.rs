@@ -265,6 +265,11 @@ fn has_right_types(function: &Function, value: Value) -> bool {
         PointerToInteger => first.element() == pointer && ty == first.with_element(Type::I64),
         IntegerToPointer => ty.element() == pointer && first == ty.with_element(Type::I64),
         Bitcast => is_data(ty) && first.bits() == ty.bits(),
+        Pack => false,
+        Reduce => {
+            let is_known = Opcode::ALL.get(detail).is_some_and(|opcode| opcode.is_commutative());
+            is_known && first.is_vector() && holds_integers(first) && ty == first.element()
+        }
         SignMask => first.is_vector() && ty == Type::I32,
         Freeze | Opaque => is_data(ty) && first == ty,
         Coroutine => match crate::CoroutineStep::ALL.get(detail) {

@@ -142,7 +142,12 @@ pub trait Encode {
         let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == encoding.prefix).unwrap_or(0) as u8;
         let last = u8::from(encoding.size == 8) << 7 | (!second & 15) << 3 | prefix;
         self.buffer().instructions += 1;
-        self.buffer().raw(&[0xc4, !extensions(register, source) << 5 | encoding.map, last, encoding.opcode]);
+        match !extensions(register, source) << 5 | encoding.map {
+            middle if middle & 0x7f == 0x61 && last < 0x80 => {
+                self.buffer().raw(&[0xc5, middle & 0x80 | last, encoding.opcode])
+            }
+            middle => self.buffer().raw(&[0xc4, middle, last, encoding.opcode]),
+        }
         self.fields(register, source, immediate);
     }
 

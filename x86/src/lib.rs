@@ -25,13 +25,21 @@ pub fn compile(function: Function, environment: &dyn Environment, settings: Sett
     let must_keep_wide_registers =
         function.signature.convention == thinweld_ir::Convention::PreserveAll && function.processor.has("avx");
     anyhow::ensure!(!must_keep_wide_registers, "`preserve_all` with AVX is not supported");
-    let [bmi, bmi2, fma, lzcnt, popcnt] =
-        ["bmi", "bmi2", "fma", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
-    thinweld_codegen::compile::<_, 16>(function, &Features { bmi, bmi2, fma, lzcnt, popcnt }, environment, settings)
+    let [sse42, avx, avx2, bmi, bmi2, fma, lzcnt, popcnt] =
+        ["sse4.2", "avx", "avx2", "bmi", "bmi2", "fma", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
+    thinweld_codegen::compile::<_, 16>(
+        function,
+        &Features { sse42, avx, avx2, bmi, bmi2, fma, lzcnt, popcnt },
+        environment,
+        settings,
+    )
 }
 
 #[derive(Clone, Copy)]
 struct Features {
+    sse42: bool,
+    avx: bool,
+    avx2: bool,
     bmi: bool,
     bmi2: bool,
     fma: bool,

@@ -97,6 +97,11 @@ impl Encoding {
         }
     }
 
+    /// For an SSE instruction: whether AVX has it too, with the same fields.
+    pub fn has_vex_form(self) -> bool {
+        !matches!((self.map, self.opcode), (2, 0xc8..=0xcf) | (3, 0xcc..=0xcf))
+    }
+
     pub const LOAD_ADDRESS: Encoding = Encoding::new(0, 0, 0x8d).sized(8);
     pub const MOVE_VECTOR: Encoding = Encoding::new(0, 1, 0x28);
     pub const XOR_VECTOR: Encoding = Encoding::new(0, 1, 0x57);
@@ -234,6 +239,12 @@ pub enum Form {
     InOpcode,
     /// Result, second register, source.
     Vex,
+    /// Like `Plain`.
+    VexPlain,
+    /// Result, input; the result is in the field of the second register.
+    VexInPlace,
+    /// Result, second register, mask, source.
+    VexBlend,
     /// Result, the input that it replaces, second register, source.
     VexTied,
     /// Like `Commutative`, or `InPlace` with an immediate, but `lea` may do it and the flags are lost.

@@ -23,7 +23,7 @@ fn both_sizes(ty: Type) -> u32 {
 }
 
 /// The eight bits from which `fmov` makes the number, if it can.
-fn small_float(ty: Type, bits: u64) -> Option<u32> {
+pub fn small_float(ty: Type, bits: u64) -> Option<u32> {
     let number = if ty == Type::F32 { f64::from(f32::from_bits(bits as u32)).to_bits() } else { bits };
     let fits = number.trailing_zeros() >= 48 && matches!(number >> 54 & 0x1ff, 0x100 | 0x0ff);
     fits.then_some((number >> 56 & 0x80 | number >> 48 & 0x7f) as u32)
@@ -32,6 +32,9 @@ fn small_float(ty: Type, bits: u64) -> Option<u32> {
 impl Selector<'_, '_> {
     pub(super) fn float_recipe(&mut self, value: Value) -> Operation {
         let (ty, bytes) = (self.function[value].ty, self.out.constant_bytes(value).unwrap_or_default());
+        if ty.is_vector() {
+            return self.vector_recipe(&bytes);
+        }
         let single = |word| Form::Fields { used: 1, effect: Effect::None }.with(word);
         let byte = u32::from(bytes.first().copied().unwrap_or(0));
         match self.function.as_constant(value) {

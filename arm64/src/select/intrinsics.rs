@@ -3,7 +3,7 @@
 //! An intrinsic is spelled out as assembly, with its types as the shapes of its registers and zero as their numbers.
 //! The assembler then gives its word, or says that there is no such form.
 
-use super::vector::lane_field;
+use super::vector::{WHOLE, lane_field};
 use super::{Selector, Source};
 use crate::assembly::word;
 use smallvec::SmallVec;
@@ -132,6 +132,19 @@ fn plan(function: &Function, value: Value) -> Option<Plan> {
 
 pub fn supports(function: &Function, value: Value) -> bool {
     plan(function, value).is_some()
+}
+
+/// For an intrinsic that narrows lanes: the form that fills the high half of its destination, and its sources.
+pub fn into_high_half(function: &Function, value: Value) -> Option<(u32, SmallVec<[Value; 3]>)> {
+    let instruction = &function[value];
+    let narrows = instruction.opcode == thinweld_ir::Opcode::Intrinsic
+        && instruction.flags == SHORT_RESULT
+        && function[instruction.slots[0]].ty.is_vector()
+        && function[instruction.slots[0]].ty.element_bits() == 2 * instruction.ty.element_bits();
+    narrows
+        .then(|| plan(function, value))?
+        .filter(|plan| plan.shape == Plain)
+        .map(|plan| (plan.word | WHOLE, plan.operands))
 }
 
 impl Selector<'_, '_> {

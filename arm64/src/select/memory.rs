@@ -30,7 +30,7 @@ impl Selector<'_, '_> {
         if self.function.as_constant(stored) == Some(0) { Type::integer(8 * ty.bytes()) } else { ty }
     }
 
-    fn address(&mut self, pointer: Value, size_log2: u32) -> Address {
+    pub(super) fn address(&mut self, pointer: Value, size_log2: u32) -> Address {
         let absorbs = |value, is_constant| {
             self.out.belongs_in_address(value, is_constant) && (is_constant || !self.out.is_offset(value))
         };

@@ -3,11 +3,14 @@
 mod call;
 mod condition;
 mod float;
+mod fusions;
 mod integer;
 mod intrinsics;
 mod memory;
 mod pairs;
+mod shuffles;
 mod vector;
+mod widths;
 
 use crate::Arm64;
 use crate::convention::x;
@@ -101,13 +104,16 @@ impl<'a, 'b> Selector<'a, 'b> {
             }
             Trap if instruction.detail != 0 => self.bare(0xd43e_0000),
             Trap | Unreachable => self.out.emit(Form::Trap.with(0xd420_0020), &[]),
+            Store if self.store_from_lane(value) => {}
             Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | VariadicStart => {
                 self.use_stack(value)
             }
             Freeze | Opaque | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
+            Intrinsic if self.widening(value).is_some() => {}
             Intrinsic => self.intrinsic(value),
+            Select if self.function[first].ty.is_vector() => self.vector(value),
             Select => self.choose(value),
             WithOverflow => self.overflow(value),
             opcode => match [instruction.ty, self.function[first].ty] {

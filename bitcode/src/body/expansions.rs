@@ -46,6 +46,9 @@ impl Decoder<'_> {
                 self.operation(Opcode::Subtract, ty, &sides)
             }
             (Expansion::LoadRelative, &[table, offset]) => self.load_relative(table, offset),
+            (Expansion::Reduce(opcode, _), &[vector]) if ty.is_integer() => {
+                self.emit(Instruction::new(Opcode::Reduce, ty, &[vector]).with_detail(opcode as u16))
+            }
             (Expansion::Reduce(opcode, detail), [start @ .., vector]) => {
                 let mut total = start.first().copied();
                 for index in 0..self.function[*vector].ty.lanes() {

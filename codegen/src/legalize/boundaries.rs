@@ -1,7 +1,6 @@
 //! Parameters, arguments and results of illegal types, which cross a call in the pieces that clang's code expects.
 
-use super::long_vectors::{half_of, is_halved};
-use super::short_vectors::padded_type;
+use super::long_vectors::{halves_of, is_halved};
 use super::{Legalizer, Parts, is_legal, shape};
 use std::sync::Arc;
 use thinweld_ir::*;
@@ -85,12 +84,8 @@ impl Legalizer<'_> {
             self.lanes(value).into_iter().for_each(|lane| self.take_apart(lane, flags, pieces));
         } else if is_halved(ty) {
             self.halves(value).into_iter().for_each(|half| self.take_apart(half, flags, pieces));
-        } else if let Some(whole) = self.pad(value) {
-            pieces.push(whole);
         } else {
-            for lanes in self.lanes(value).chunks(carrier.lanes() as usize) {
-                pieces.push(self.build_vector(carrier, lanes));
-            }
+            pieces.push(self.pad(value));
         }
     }
 
@@ -100,18 +95,14 @@ impl Legalizer<'_> {
             return self.build_vector(ty, &lanes);
         }
         if is_halved(ty) {
-            let halves = [(); 2].map(|()| self.put_together(half_of(ty), pieces));
+            let halves = halves_of(ty).map(|half| self.put_together(half, pieces));
             return self.join(ty, halves);
         }
         let own: Parts = pieces.take(carriers(ty).1).collect();
         if is_legal(ty) {
             own[0]
-        } else if padded_type(ty).is_some() {
-            self.shorten(own[0], ty)
         } else if ty.is_vector() {
-            let lanes: Vec<Value> =
-                own.into_iter().flat_map(|piece| self.lanes(piece)).take(ty.lanes() as usize).collect();
-            self.build_vector(ty, &lanes)
+            self.shorten(own[0], ty)
         } else {
             self.join_masked(ty, own)
         }

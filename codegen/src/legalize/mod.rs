@@ -1,8 +1,8 @@
 //! Rewrites every instruction into ones that the target supports, on types that fit its registers.
 //!
 //! One pass in reverse postorder. Whatever a rule emits is itself lowered at once, so rules may use any operation on
-//! any type as long as they lead downwards. A value of an illegal type lives on as *parts*: the lanes or halves of a vector, or
-//! the 64-bit limbs of an integer, lowest first and zero above the type's width.
+//! any type as long as they lead downwards. A value of an illegal type lives on as *parts*: the halves,
+//! register or lanes of a vector, or the 64-bit limbs of an integer, lowest first and zero above the type's width.
 
 mod boundaries;
 mod builder;
@@ -11,16 +11,22 @@ mod expand;
 mod half_floats;
 mod integers;
 mod long_vectors;
+mod masks;
 mod memory;
 mod short_vectors;
+mod shuffles;
+mod vector_conversions;
+mod vector_rules;
 mod vectors;
 mod wide_conversions;
 
 use anyhow::{Result, bail};
 use half_floats::is_half;
 use hashbrown::HashMap;
-use long_vectors::{half_of, is_halved};
-use smallvec::SmallVec;
+use long_vectors::{halves_of, is_halved};
+use masks::holds_bits;
+use short_vectors::padded_type;
+use smallvec::{SmallVec, smallvec};
 use thinweld_ir::analysis::FlowGraph;
 use thinweld_ir::{Block, Function, Instruction, Opcode, Type, TypeKind, Value};
 
@@ -33,12 +39,10 @@ struct Legalizer<'a> {
     code: Vec<Value>,
     /// Also holds the results of a tuple that was expanded.
     parts: HashMap<Value, Parts>,
-    /// For a vector of `i1` that a comparison made: a register whose lanes are all ones or all zeros.
+    /// For a vector of `i1` that has a mask in place of parts.
     masks: HashMap<Value, Value>,
-    /// For a vector of `i1` that a comparison of long vectors made.
-    halved_masks: HashMap<Value, [Value; 2]>,
-    /// For a short vector: a register whose low lanes it is.
-    padded: HashMap<Value, Value>,
+    /// Those of the current block, by their operands.
+    shuffles: HashMap<[Value; 3], Value>,
     /// Phis of illegal types, whose parts get their inputs last.
     split_phis: Vec<Value>,
     /// Per normal destination, the original and the rewritten invoke whose results must be put together there.
@@ -58,13 +62,20 @@ fn is_legal(ty: Type) -> bool {
     }
 }
 
-/// The type and number of an illegal type's parts.
+/// The type and number of an illegal integer's parts.
 fn shape(ty: Type) -> (Type, usize) {
     match ty.bits() {
-        _ if is_halved(ty) => (half_of(ty), 2),
-        _ if ty.is_vector() => (ty.element(), ty.lanes() as usize),
         ..=32 => (Type::I32, 1),
         bits => (Type::I64, bits.div_ceil(64) as usize),
+    }
+}
+
+fn part_types(ty: Type) -> SmallVec<[Type; 4]> {
+    match padded_type(ty) {
+        Some(register) => smallvec![register],
+        _ if is_halved(ty) => SmallVec::from_slice(&halves_of(ty)),
+        _ if ty.is_vector() => smallvec![ty.element(); ty.lanes() as usize],
+        _ => smallvec![shape(ty).0; shape(ty).1],
     }
 }
 
@@ -76,8 +87,7 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
         code: Vec::new(),
         parts: HashMap::new(),
         masks: HashMap::new(),
-        halved_masks: HashMap::new(),
-        padded: HashMap::new(),
+        shuffles: HashMap::new(),
         split_phis: Vec::new(),
         pending_results: HashMap::new(),
         block: Block::ENTRY,
@@ -86,6 +96,7 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
     legalizer.lower_signature();
     for block in FlowGraph::new(legalizer.function).order {
         legalizer.block = block;
+        legalizer.shuffles.clear();
         legalizer.receive_invoke_results();
         let mut instructions = std::mem::take(&mut legalizer.function[block].instructions);
         for value in instructions.drain(..) {
@@ -175,38 +186,56 @@ impl Legalizer<'_> {
         if let Some(parts) = self.parts.get(&value) {
             return parts.clone();
         }
-        if self.masks.contains_key(&value) || self.halved_masks.contains_key(&value) || self.padded.contains_key(&value)
-        {
+        if self.masks.contains_key(&value) {
             return self.lanes(value);
         }
-        let (ty, count) = shape(self.ty(value));
+        let (types, is_undefined) = (part_types(self.ty(value)), self.function[value].opcode == Opcode::Undefined);
         let mut bytes = match self.function.as_constant(value) {
             Some(bits) => bits.to_le_bytes().to_vec(),
             None => self.function.wide_bytes(value).unwrap_or_default().to_vec(),
         };
-        bytes.resize(count * ty.bytes() as usize, 0);
-        bytes.chunks(ty.bytes() as usize).map(|part| self.function.constant_from_bytes(ty, part)).collect()
+        if padded_type(self.ty(value)).is_some() {
+            bytes = bytes.repeat(16);
+        }
+        let mut bytes = bytes.into_iter().chain(std::iter::repeat(0));
+        let part = |ty: Type| match is_undefined && ty.is_vector() {
+            true => self.function.undefined(ty),
+            false => {
+                self.function.constant_from_bytes(ty, &bytes.by_ref().take(ty.bytes() as usize).collect::<Vec<_>>())
+            }
+        };
+        types.into_iter().map(part).collect()
     }
 
     fn split_phi(&mut self, phi: Value) {
-        let (ty, count) = shape(self.ty(phi));
-        let undefined = self.function.undefined(ty);
-        let inputs: Vec<_> = self.function.phi_blocks(phi).iter().map(|&block| (block, undefined)).collect();
+        let has_mask = holds_bits(self.ty(phi));
+        let types = if has_mask { smallvec![self.mask_type_of_phi(phi)] } else { part_types(self.ty(phi)) };
         // Filling a phi gives its parts their inputs, so it must come before theirs.
         self.split_phis.push(phi);
-        let parts = (0..count).map(|_| {
+        let part = |ty: Type| {
+            let undefined = self.function.undefined(ty);
+            let inputs: Vec<_> = self.function.phi_blocks(phi).iter().map(|&block| (block, undefined)).collect();
             let part = self.function.phi(ty, &inputs);
             self.emit(part)
-        });
-        let parts = parts.collect();
-        self.parts.insert(phi, parts);
+        };
+        let parts: Parts = types.into_iter().map(part).collect();
+        if has_mask {
+            self.masks.insert(phi, parts[0]);
+        } else {
+            self.parts.insert(phi, parts);
+        }
     }
 
     fn fill_phis(&mut self) {
         for phi in std::mem::take(&mut self.split_phis) {
             self.function.resolve_operands(phi);
             for (index, (block, input)) in self.function.phi_inputs(phi).collect::<Vec<_>>().into_iter().enumerate() {
-                for (part, incoming) in self.split(phi).into_iter().zip(self.split(input)) {
+                self.shuffles.clear();
+                let (parts, inputs) = match self.masks.get(&phi).copied() {
+                    Some(mask) => (smallvec![mask], smallvec![self.mask(input, self.ty(mask))]),
+                    None => (self.split(phi), self.split(input)),
+                };
+                for (part, incoming) in parts.into_iter().zip(inputs) {
                     self.function.operands_mut(part)[index] = incoming;
                 }
                 let instructions = &mut self.function[block].instructions;

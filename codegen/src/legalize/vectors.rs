@@ -1,14 +1,11 @@
 //! Vectors that the target has no register or no instruction for are worked on lane by lane.
-//!
-//! A comparison of legal vectors gives a *mask*: an integer vector of the same shape whose lanes are all ones or all
-//! zeros. The target sees a `Compare` or `FloatCompare` of that type, and users of the `i1` vector use the mask.
 
-use super::long_vectors::{half_of, is_halved};
+use super::long_vectors::{is_halved, register_for};
 use super::{Legalizer, Parts, is_legal};
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Instruction, Ordering, Predicate, Type, TypeKind, Value, integer};
+use thinweld_ir::{Instruction, Ordering, Predicate, Type, Value, integer};
 
-fn as_integers(ty: Type) -> Type {
+pub fn as_integers(ty: Type) -> Type {
     ty.with_element(Type::integer(ty.element_bits()))
 }
 
@@ -17,18 +14,11 @@ impl Legalizer<'_> {
         (0..self.ty(vector).lanes()).map(|index| self.lane(vector, index)).collect()
     }
 
-    pub(super) fn lane(&mut self, vector: Value, index: u32) -> Value {
-        let (element, vector) = (self.ty(vector).element(), self.padded.get(&vector).copied().unwrap_or(vector));
+    pub(super) fn lane(&mut self, mut vector: Value, mut index: u32) -> Value {
+        let element = self.ty(vector).element();
         if let Some(&mask) = self.masks.get(&vector) {
             let lane = self.lane(mask, index);
             return self.cast(Truncate, lane, element);
-        }
-        if is_halved(self.ty(vector)) || self.halved_masks.contains_key(&vector) {
-            let (halves, count) = (self.halves(vector), self.ty(vector).lanes() / 2);
-            return self.lane(halves[(index / count) as usize], index % count);
-        }
-        if let Some(parts) = self.parts.get(&vector) {
-            return parts[index as usize];
         }
         if let Some(bytes) = self.function.wide_bytes(vector) {
             let lane = bytes.chunks(element.bytes() as usize).nth(index as usize).unwrap_or_default().to_vec();
@@ -37,37 +27,86 @@ impl Legalizer<'_> {
         if self.function[vector].opcode == Undefined {
             return self.function.undefined(element);
         }
+        if register_for(self.ty(vector)).is_none() {
+            return self
+                .parts
+                .get(&vector)
+                .map_or_else(|| self.function.undefined(element), |parts| parts[index as usize]);
+        }
+        if is_halved(self.ty(vector)) {
+            let (half, place) = self.half_with(vector, index);
+            let half = self.halves(vector)[half];
+            return self.lane(half, place);
+        }
+        vector = self.pad(vector);
+        for _ in 0..16 {
+            let instruction = self.function[vector];
+            match (instruction.opcode, instruction.slots) {
+                (InsertLane, [_, scalar, place]) if self.function.as_constant(place) == Some(index.into()) => {
+                    return scalar;
+                }
+                (InsertLane, [earlier, ..]) => vector = earlier,
+                (Shuffle, _) if let Some(pick) = self.picks(&instruction)[index as usize] => (vector, index) = pick,
+                (WideConstant | Undefined, _) => return self.lane(vector, index),
+                _ => break,
+            }
+        }
         let index = self.constant(Type::I32, index.into());
         self.emit(Instruction::new(ExtractLane, element, &[vector, index]))
     }
 
-    /// For a legal type, lanes that are not given are undefined.
-    pub(super) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    /// Into a vector that is kept in registers.
+    pub(super) fn insert(&mut self, vector: Value, scalar: Value, index: u32) -> Value {
+        let ty = self.ty(vector);
         if is_halved(ty) {
-            let halves: Parts =
-                lanes.chunks(lanes.len() / 2).map(|half| self.build_vector(half_of(ty), half)).collect();
+            let ((half, place), mut halves) = (self.half_with(vector, index), self.halves(vector));
+            halves[half] = self.insert(halves[half], scalar, place);
             return self.join(ty, halves);
         }
-        if !is_legal(ty) {
+        let operands = [self.pad(vector), scalar, self.constant(Type::I32, index.into())];
+        let whole = self.emit(Instruction::new(InsertLane, self.ty(operands[0]), &operands));
+        self.shorten(whole, ty)
+    }
+
+    pub(super) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+        if register_for(ty).is_none() {
             return self.join(ty, lanes.iter().copied());
         }
-        let undefined = self.function.undefined(ty);
-        let is_splat = lanes.len() > 2 && lanes.iter().all(|&lane| lane == lanes[0]);
-        let mut vector = undefined;
-        for (&lane, index) in lanes.iter().zip(0..if is_splat { 1 } else { u64::MAX }) {
-            let index = self.constant(Type::I32, index);
-            vector = self.emit(Instruction::new(InsertLane, ty, &[vector, lane, index]));
+        let constants: Vec<_> = lanes.iter().map(|&lane| self.function.as_constant(lane)).collect();
+        let mut vector = self.function.undefined(ty);
+        if constants.iter().any(Option::is_some) {
+            let bytes = constants
+                .iter()
+                .flat_map(|bits| bits.unwrap_or(0).to_le_bytes().into_iter().take(ty.element().bytes() as usize));
+            vector = self.function.constant_from_bytes(ty, &bytes.collect::<Vec<u8>>());
+        } else if lanes.iter().all(|&lane| lane == lanes[0]) {
+            let first = self.insert(vector, lanes[0], 0);
+            return self.permute(ty, |_| Some((first, 0)));
         }
-        let first = self.constant(ty.with_element(Type::I32), 0);
-        if is_splat { self.emit(Instruction::new(Shuffle, ty, &[vector, undefined, first])) } else { vector }
+        for (&lane, index) in lanes.iter().zip(0..) {
+            if !matches!(self.function[lane].opcode, Constant | Undefined) {
+                vector = self.insert(vector, lane, index);
+            }
+        }
+        vector
     }
 
     pub(super) fn lower_vector(&mut self, value: Value) -> Option<Value> {
-        let by_register = self.lower_with_masks(value).or_else(|| self.lower_long_vector(value));
-        if let Some(result) = by_register.or_else(|| self.lower_short_vector(value)) {
-            return Some(result);
-        }
         let instruction = self.function[value];
+        let is_whole = instruction.ty.is_vector()
+            && is_legal(instruction.ty)
+            && self.function.operands(value).iter().all(|&operand| is_legal(self.ty(operand)));
+        let by_register = match is_whole {
+            true => self.expand_vector(&instruction),
+            false => self
+                .lower_with_masks(value)
+                .or_else(|| self.convert_vector(&instruction))
+                .or_else(|| self.lower_long_vector(value))
+                .or_else(|| self.lower_short_vector(value)),
+        };
+        if by_register.is_some() {
+            return by_register;
+        }
         let (ty, [first, second, third]) = (instruction.ty, instruction.slots);
         let known_lane = |this: &Self, index: Value| {
             this.function.as_constant(index).map(|index| index.min(u64::from(this.ty(first).lanes() - 1)))
@@ -109,6 +148,9 @@ impl Legalizer<'_> {
                     })
                 }
             },
+            InsertLane if let Some(index) = known_lane(self, third).filter(|_| register_for(ty).is_some()) => {
+                self.insert(first, second, index as u32)
+            }
             InsertLane => {
                 let mut lanes = self.lanes(first);
                 for (lane, index) in lanes.iter_mut().zip(0..) {
@@ -117,21 +159,14 @@ impl Legalizer<'_> {
                 }
                 self.build_vector(ty, &lanes)
             }
-            // The lane numbers need no register.
-            Shuffle if is_legal(ty) && is_legal(self.ty(first)) => self.try_emit(instruction)?,
-            Shuffle => {
-                let count = 2 * u64::from(self.ty(first).lanes());
-                let indices = self.lanes(third).into_iter().map(|index| self.function.as_constant(index));
-                let lanes: Vec<_> =
-                    indices.map(|index| index.filter(|&index| index < count).map(|index| index as u32)).collect();
-                self.permute(ty, &[first, second], &lanes)
-            }
+            Shuffle => self.gather(ty, &self.picks(&instruction)),
+            Reduce => self.lower_reduction(&instruction)?,
             Intrinsic => return None,
             SignMask => {
                 let zero = self.constant(as_integers(self.ty(first)), 0);
                 let integers = self.cast(Bitcast, first, self.ty(zero));
                 let is_negative = self.compare(Predicate::SignedLess, integers, zero);
-                let bits = self.reinterpret(is_negative, Type::integer(self.ty(first).lanes()))?;
+                let bits = self.cast(Bitcast, is_negative, Type::integer(self.ty(first).lanes()));
                 self.resize(ZeroExtend, bits, ty)
             }
             WithOverflow => {
@@ -146,7 +181,7 @@ impl Legalizer<'_> {
                 });
                 self.join(Type::TUPLE, results)
             }
-            MultiplyAdd if is_legal(ty) => return self.expand(value),
+
             opcode if opcode.is_pure() && ty.is_vector() => {
                 let lanes = self.each_lane(value, ty.lanes());
                 self.build_vector(ty, &lanes)
@@ -207,57 +242,9 @@ impl Legalizer<'_> {
         Some(self.cast(Bitcast, vector, ty))
     }
 
-    fn with_mask(&mut self, mask: Value) -> Value {
-        let value = self.function.create(Instruction::new(Removed, self.ty(mask).with_element(Type::I1), &[]));
-        self.masks.insert(value, mask);
-        value
-    }
-
     /// Emits the instruction if the target has it.
     pub(super) fn try_emit(&mut self, instruction: Instruction) -> Option<Value> {
         let value = self.function.create(instruction);
         (self.supports)(self.function, value).then(|| self.code.push(value)).map(|()| value)
-    }
-
-    fn lower_with_masks(&mut self, value: Value) -> Option<Value> {
-        let instruction = self.function[value];
-        let (opcode, ty, [first, second, third]) = (instruction.opcode, instruction.ty, instruction.slots);
-        if matches!(opcode, Compare | FloatCompare) && is_legal(self.ty(first)) {
-            let mask = self.try_emit(Instruction { ty: as_integers(self.ty(first)), ..instruction })?;
-            return Some(self.with_mask(mask));
-        }
-        let mask = *self.masks.get(self.function.operands(value).first()?)?;
-        let mask_type = self.ty(mask);
-        match opcode {
-            SignExtend if ty == mask_type => Some(mask),
-            ZeroExtend if ty == mask_type => Some(self.with(And, mask, 1)),
-            Bitcast if ty.kind() == TypeKind::Integer && !ty.is_vector() => {
-                let bits = self.try_emit(Instruction::new(SignMask, Type::I32, &[mask]))?;
-                Some(self.cast(Truncate, bits, ty))
-            }
-            And | Or | Xor => {
-                let other = match self.function.wide_bytes(second) {
-                    Some(lanes) => {
-                        let size = mask_type.element().bytes() as usize;
-                        let bytes: Vec<u8> = lanes
-                            .iter()
-                            .flat_map(|&lane| std::iter::repeat_n((lane & 1).wrapping_neg(), size))
-                            .collect();
-                        self.function.constant_from_bytes(mask_type, &bytes)
-                    }
-                    None => *self.masks.get(&second)?,
-                };
-                let combined = self.binary(opcode, mask, other);
-                Some(self.with_mask(combined))
-            }
-            Select if is_legal(ty) => {
-                let [chosen, other] = [second, third].map(|side| self.cast(Bitcast, side, mask_type));
-                let difference = self.binary(Xor, chosen, other);
-                let changes = self.binary(And, difference, mask);
-                let blended = self.binary(Xor, other, changes);
-                Some(self.cast(Bitcast, blended, ty))
-            }
-            _ => None,
-        }
     }
 }

@@ -6,6 +6,7 @@
 mod calls;
 mod constants;
 mod inline_assembly;
+mod lanes;
 mod patterns;
 mod shuffles;
 mod values;
@@ -13,6 +14,7 @@ mod values;
 pub use calls::*;
 pub use constants::Expense;
 pub use inline_assembly::{InlineAssembly, Placement};
+pub use lanes::*;
 pub use patterns::*;
 pub use shuffles::Permutation;
 pub use values::*;
@@ -28,7 +30,7 @@ use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
 use thinweld_ir::debug::Origin;
 use thinweld_ir::{Attributes, Block, Flags, Function, Opcode, Slot, Type, Value};
 
-/// On an `Intrinsic`: only the low 64 bits of its first operand count.
+/// On an `Intrinsic` or a `Reduce`: only the low 64 bits of its first operand count.
 pub const SHORT_INPUT: Flags = Flags::from_bits_retain(1);
 /// The same for its result.
 pub const SHORT_RESULT: Flags = Flags::from_bits_retain(2);
@@ -103,6 +105,10 @@ impl<Operation: Copy> Selection<'_, Operation> {
         let register = self.temporary(self.function[value].ty);
         self.facts[value.index()].register = Some(register);
         register
+    }
+
+    pub fn class(&self, register: Register) -> Class {
+        self.machine.class(register)
     }
 
     pub fn is_demanded(&self, value: Value) -> bool {

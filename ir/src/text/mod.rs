@@ -138,6 +138,7 @@ fn detail_of(opcode: Opcode) -> Detail {
     match opcode {
         Compare => Detail::Named(|index| Some(crate::Predicate::ALL.get(index)?.name())),
         FloatCompare => Detail::Named(|index| Some(crate::FloatPredicate::ALL.get(index)?.name())),
+        Reduce => Detail::Named(|index| Some(Opcode::ALL.get(index)?.name())),
         WithOverflow => Detail::Named(|index| Some(crate::Overflow::ALL.get(index)?.name())),
         MathUnary | MathBinary => Detail::Named(|index| Some(crate::Math::ALL.get(index)?.name())),
         Coroutine => Detail::Named(|index| Some(crate::CoroutineStep::ALL.get(index)?.name())),

@@ -160,6 +160,20 @@ impl Emitter<'_> {
                 self.source(memory, &operands[2..]),
                 immediate,
             ),
+            Form::VexPlain => {
+                self.buffer.vex(encoding, number(operands[0]), 0, self.source(memory, &operands[1..]), immediate)
+            }
+            Form::VexInPlace => self.buffer.vex(
+                encoding,
+                encoding.extension,
+                number(operands[0]),
+                self.location(operands[1]),
+                immediate,
+            ),
+            Form::VexBlend => {
+                let (source, mask) = (self.source(memory, &operands[3..]), Immediate::byte(number(operands[2]) << 4));
+                self.buffer.vex(encoding, number(operands[0]), number(operands[1]), source, mask);
+            }
             Form::VexTied => {
                 self.tie(operands[0], operands[1], 16);
                 self.buffer.vex(

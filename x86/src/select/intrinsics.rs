@@ -4,7 +4,7 @@ use super::operands::Input;
 use super::{Selector, size_of, wide_size_of};
 use crate::operation::*;
 use crate::registers::xmm;
-use thinweld_codegen::machine::Role;
+use thinweld_codegen::machine::{Register, Role};
 use thinweld_codegen::selection::Values;
 use thinweld_ir::{Function, Type, Value};
 
@@ -130,21 +130,19 @@ impl Selector<'_, '_> {
                 };
                 // `insertps` means something else by its immediate when the source is memory.
                 let left = self.register(first);
-                let right = Input::in_register(if shape == LowLane { left } else { self.register(second) });
+                let right = match shape {
+                    Binary
+                        if encoding.opcode != 0x21
+                            && encoding.has_vex_form()
+                            && self.function[second].ty.is_vector() =>
+                    {
+                        self.source(second, true)
+                    }
+                    _ => Input::in_register(if shape == LowLane { left } else { self.register(second) }),
+                };
                 self.binary((if shape == Checksum { checksum } else { encoding }, immediate), result, left, &right);
             }
-            Ternary => {
-                let (left, source, implied) = (self.register(first), self.source(second, true), self.argument(third));
-                self.out.copy(&[(xmm(0), implied)]);
-                let leading = [Role::DefineEarly.of(result), Role::Tied.of(left)];
-                self.emit_implying(
-                    Operation::new(Form::TwoAddress, encoding),
-                    &leading,
-                    &source,
-                    &[Role::Use.of(xmm(0))],
-                    0,
-                );
-            }
+            Ternary => self.with_implied_operand(encoding, result, [first, second, third]),
             Tests(condition) => {
                 let (left, source, byte) =
                     (self.register(first), self.source(second, true), self.out.temporary(Type::I8));
@@ -160,6 +158,25 @@ impl Selector<'_, '_> {
             }
             Fused => self.fused(sized, value),
         }
+    }
+
+    /// An instruction whose third operand is in `xmm0`, unless it is a blend that has a VEX form.
+    pub(super) fn with_implied_operand(
+        &mut self,
+        encoding: Encoding,
+        result: Register,
+        [first, second, third]: [Value; 3],
+    ) {
+        let (left, source) = (self.register(first), self.source(second, encoding.has_vex_form()));
+        if self.prefers_vex(encoding, result) {
+            let leading = [Role::Define.of(result), Role::Use.of(left), Role::Use.of(self.register(third))];
+            let code = if encoding.opcode == 0x10 { 0x4c } else { encoding.opcode + 0x36 };
+            return self.emit(Operation::new(Form::VexBlend, Encoding::packed(3, code)), &leading, &source);
+        }
+        let implied = self.argument(third);
+        self.out.copy(&[(xmm(0), implied)]);
+        let leading = [Role::DefineEarly.of(result), Role::Tied.of(left)];
+        self.emit_implying(Operation::new(Form::TwoAddress, encoding), &leading, &source, &[Role::Use.of(xmm(0))], 0);
     }
 
     /// A VEX instruction that also reads its destination.

@@ -7,7 +7,9 @@ mod integer;
 mod intrinsics;
 mod memory;
 mod operands;
+mod shuffles;
 mod vector;
+mod widths;
 mod x87;
 
 use crate::Features;
@@ -52,7 +54,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
         _ if is_unknown_float(ty) || is_unknown_float(input) => false,
         Intrinsic => intrinsics::supports(function, value),
         MultiplyAdd | FusedMultiplyAdd => features.fma && ty != Type::F80,
-        _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
+        _ if ty.is_vector() || input.is_vector() => vector::supports(function, value, features),
         Add | Subtract | Multiply | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic | Compare => input != Type::I1,
         DivideUnsigned | DivideSigned | RemainderUnsigned | RemainderSigned | CountLeadingZeros
         | CountTrailingZeros => ty.bits() >= 32,
@@ -99,6 +101,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             Trap if instruction.detail != 0 => self.bare(Encoding::new(0, 0, 0xcc)),
             Trap | Unreachable => self.out.emit(Operation::new(Form::Trap, Encoding::new(0, 1, 0x0b)), &[]),
             LandingPad => self.land(value, [RAX, RDX]),
+            Store if self.store_from_lane(value) => {}
             Load | Store | AtomicUpdate | CompareExchange | Fence | Prefetch => self.access_memory(value),
             DynamicAllocate | StackSave | StackRestore | FrameAddress | ReturnAddress | ThreadLocalAddress => {
                 self.find_storage(value)
@@ -111,6 +114,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             MultiplyAdd | FusedMultiplyAdd => {
                 self.fused(Encoding::packed(2, 0xa9 - u8::from(ty.is_vector())).sized(size_of(ty.element())), value)
             }
+            Select if self.function[first].ty.is_vector() => self.vector(value),
             Select => self.choose(value),
             WithOverflow => self.overflow(value),
             _ if ty.is_vector() || self.function[first].ty.is_vector() => self.vector(value),

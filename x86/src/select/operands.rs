@@ -4,7 +4,7 @@ use super::Selector;
 use crate::operation::*;
 use smallvec::{SmallVec, smallvec};
 use thinweld_codegen::Addressing;
-use thinweld_codegen::machine::{Operand, Register, Role};
+use thinweld_codegen::machine::{Class, Operand, Register, Role};
 use thinweld_codegen::selection::{Floating, LARGEST_SYMBOL_OFFSET, Selection, Sum, Values};
 use thinweld_ir::{Place, Slot, SymbolId, Type, Value};
 
@@ -60,7 +60,16 @@ impl Selector<'_, '_> {
     ) {
         let operands: SmallVec<[Operand; 12]> =
             leading.iter().chain(&source.operands).chain(implied).copied().collect();
-        self.out.emit_clobbering(Operation { memory: source.memory, ..operation }, &operands, clobbers);
+        let is_vex = operation.form == Form::Plain
+            && source.memory.is_some()
+            && self.prefers_vex(operation.encoding, operands[0].register);
+        let form = if is_vex { Form::VexPlain } else { operation.form };
+        self.out.emit_clobbering(Operation { form, memory: source.memory, ..operation }, &operands, clobbers);
+    }
+
+    /// For an instruction on this register. The VEX form overwrites no input, and reads memory at any alignment.
+    pub(super) fn prefers_vex(&self, encoding: Encoding, register: Register) -> bool {
+        self.features.avx && self.out.class(register) == Class::Float && encoding.has_vex_form()
     }
 
     pub(super) fn bare(&mut self, encoding: Encoding) {
@@ -85,16 +94,21 @@ impl Selector<'_, '_> {
         left: Register,
         source: &Input,
     ) -> Register {
-        let leading = [Role::DefineEarly.of(result), Role::Tied.of(left)];
-        self.emit(Operation::new(Form::TwoAddress, operation.0).with(operation.1), &leading, source);
+        let (form, leading) = match self.prefers_vex(operation.0, result) {
+            true => (Form::Vex, [Role::Define.of(result), Role::Use.of(left)]),
+            false => (Form::TwoAddress, [Role::DefineEarly.of(result), Role::Tied.of(left)]),
+        };
+        self.emit(Operation::new(form, operation.0).with(operation.1), &leading, source);
         result
     }
 
     pub(super) fn in_place(&mut self, operation: (Encoding, Immediate), result: Register, input: Register) -> Register {
-        self.out.emit(
-            Operation::new(Form::InPlace, operation.0).with(operation.1),
-            &[Role::Define.of(result), Role::Tied.of(input)],
-        );
+        let (form, role) = if self.prefers_vex(operation.0, result) {
+            (Form::VexInPlace, Role::Use)
+        } else {
+            (Form::InPlace, Role::Tied)
+        };
+        self.out.emit(Operation::new(form, operation.0).with(operation.1), &[Role::Define.of(result), role.of(input)]);
         result
     }
 
@@ -126,7 +140,7 @@ impl Selector<'_, '_> {
         // Narrow arithmetic works on 32 bits, which is more than its operand in memory has.
         let may_fold = self.function[right].ty.bits() >= 32;
         match self.source(right, may_fold) {
-            Input { memory: None, operands } if is_commutative => {
+            Input { memory: None, operands } if is_commutative && !self.prefers_vex(encoding, result) => {
                 self.commutative(Form::Commutative, encoding, result, [left, operands[0].register])
             }
             source => self.binary((encoding, Immediate::NONE), result, left, &source),
@@ -153,10 +167,10 @@ impl Selector<'_, '_> {
             return !instruction.ty.is_word()
                 && self.out.constant_bytes(value).is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0));
         }
-        // Packed SSE instructions fault on unaligned memory.
+        // Without VEX, packed instructions fault on unaligned memory.
         self.out.use_count(value) == 1
             && self.out.can_delay_load(value)
-            && (instruction.ty.bits() <= 64 || instruction.access().alignment_log2 >= 4)
+            && (instruction.ty.bits() <= 64 || instruction.access().alignment_log2 >= 4 || self.features.avx)
     }
 
     pub(super) fn source(&mut self, value: Value, may_fold: bool) -> Input {
