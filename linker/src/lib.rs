@@ -26,6 +26,7 @@ mod relocatable;
 mod reports;
 mod resolve;
 mod rewrite;
+mod sort;
 mod statistics;
 mod strip;
 mod undefined;

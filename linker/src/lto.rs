@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
 use thinweld_macho::architecture::Architecture;
+use thinweld_macho::object_file::Symbol;
 use thinweld_macho::{Name, abi};
 
 pub fn architecture(processor: &dyn Architecture) -> lto::Architecture {
@@ -29,7 +30,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     hide_private_weak_definitions(resolver);
 
     let config = resolver.config;
-    let (files, inputs): (Vec<FileId>, Vec<lto::Input>) = (bitcode_files(resolver).into_iter())
+    let (files, inputs): (Vec<FileId>, Vec<lto::Input>) = (bitcode_files(resolver).into_par_iter().with_min_len(64))
         .map(|(id, file)| (id, lto::Input { file, resolutions: resolutions(resolver, id, file) }))
         .unzip();
     let options = lto::Options {
@@ -128,18 +129,27 @@ fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<
 fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<lto::Bytes>) -> Result<()> {
     let parse = |(&file, object): (&FileId, lto::Bytes)| {
         let name = format!("the object compiled from {}", resolver.files[file].name);
-        input::parse_object(resolver.config, &name, resolver.storage.keep(object))?.context(name + " is not Mach-O")
+        let contents = input::parse_object(resolver.config, &name, resolver.storage.keep(object))?;
+        let Some(Contents::Native(object)) = contents.as_deref() else { bail!("{name} is not Mach-O") };
+        let find = |symbol: &Symbol| symbol.external.then(|| resolver.symbols.find(symbol.name)).flatten();
+        let known: Vec<_> = object.symbols.iter().map(find).collect();
+        contents.map(|contents| (contents, known)).context(name)
     };
     let objects = first_error(files.par_iter().zip(objects).map(parse))?;
+    let mut is_compiled = vec![false; resolver.files.len()];
+    files.iter().for_each(|file| is_compiled[file.as_u32() as usize] = true);
     for symbol in resolver.symbols.all.values_mut() {
         if let Definition::File { file, .. } = symbol.definition
-            && matches!(*resolver.files[file].contents, Contents::Bitcode(_))
+            && is_compiled[file.as_u32() as usize]
         {
             symbol.definition = Definition::Compiling;
         }
     }
-    let bitcode: Vec<_> =
-        files.iter().zip(objects).map(|(&file, object)| resolver.replace_bitcode(file, object)).collect();
+    let bitcode: Vec<_> = files
+        .iter()
+        .zip(objects)
+        .map(|(&file, (object, known))| resolver.replace_bitcode(file, object, &known))
+        .collect();
     bitcode.into_par_iter().for_each(drop);
     resolver.resolve()?;
     if let Some((_, late)) = bitcode_files(resolver).first() {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use std::fs::{File, Permissions};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -38,6 +38,8 @@ pub fn replace_entry(path: &Path, parts: &[impl AsRef<[u8]>], mode: u32) -> Resu
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn write_to(mut file: &File, parts: &[impl AsRef<[u8]>]) -> std::io::Result<()> {
-    parts.iter().try_for_each(|part| file.write_all(part.as_ref()))
+fn write_to(file: &File, parts: &[impl AsRef<[u8]>]) -> std::io::Result<()> {
+    let mut writer = BufWriter::with_capacity(1 << 16, file);
+    parts.iter().try_for_each(|part| writer.write_all(part.as_ref()))?;
+    writer.flush()
 }

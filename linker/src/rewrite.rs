@@ -1,6 +1,7 @@
 //! Reads and changes the pointers in a program's atoms, and adds atoms of the linker's own.
 
 use crate::program::{AtomId, Program, Referent, Unit, Value};
+use rayon::prelude::*;
 use thinweld_macho::object_file::{Place, Relocation, RelocationKind, RelocationTarget, Symbol, SymbolKind};
 use thinweld_macho::{Name, SectionName};
 
@@ -152,6 +153,28 @@ impl<'data> Program<'data> {
         let atoms = self.units[index].object.add_divided_section(section, flags, alignment, sizes, data);
         self.unit_of_atom.extend(atoms.map(|_| index as u32));
         first
+    }
+
+    /// Gives fields to consecutive atoms that have just been added, `counts` to each. They may only refer to atoms.
+    pub fn add_fields(
+        &mut self,
+        first: AtomId,
+        counts: impl Iterator<Item = u32>,
+        fields: impl IndexedParallelIterator<Item = Field>,
+    ) {
+        let own = self.units.last_mut().expect("the linker has a unit");
+        let (index, mut relocations) = (own.atom_index(first), std::mem::take(&mut own.object.relocations));
+        let mut end = relocations.len() as u32;
+        for (atom, count) in own.object.atoms[index as usize..].iter_mut().zip(counts) {
+            end += count;
+            atom.relocations = end - count..end;
+        }
+        relocations.par_extend(fields.with_min_len(4096).map(|Field { offset, kind, form, size, pointee }| {
+            let (Referent::Local(Value::Atom(atom, start)), addend) = pointee else { unreachable!("it is an atom") };
+            let (target, addend) = (RelocationTarget::Atom(own.atom_index(atom)), addend.wrapping_add_unsigned(start));
+            Relocation { offset, kind, form, size, target, addend }
+        }));
+        own.object.relocations = relocations;
     }
 
     pub fn add_label(&mut self, id: AtomId, label: &'data [u8]) {

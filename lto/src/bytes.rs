@@ -3,9 +3,14 @@
 use memmap2::Mmap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Below this size, copying a file costs less than mapping it. Systems also limit the number of mappings.
-const SMALLEST_MAPPED: u64 = 48 << 10;
+/// Below this size, copying a file costs less than mapping it.
+const SMALLEST_MAPPED: u64 = 16 << 10;
+
+/// Half of what Linux allows a process by default.
+const MOST_MAPPINGS: usize = 1 << 15;
+static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Debug)]
 enum Storage {
@@ -26,7 +31,7 @@ impl Bytes {
             return Err(io::Error::other("it is a folder"));
         }
         let length = metadata.len();
-        if length < SMALLEST_MAPPED {
+        if length < SMALLEST_MAPPED || MAPPINGS.fetch_add(1, Ordering::Relaxed) >= MOST_MAPPINGS {
             let mut contents = Vec::with_capacity(length as usize);
             // With a limit, no further calls are spent on looking for the end.
             file.take(length).read_to_end(&mut contents)?;

@@ -145,9 +145,9 @@ impl SymbolEntry<'_> {
 }
 
 /// Returns the symbol table and its strings.
-pub fn encode_symbols(entries: &[SymbolEntry]) -> (Vec<u8>, Vec<u8>) {
+pub fn encode_symbols<'a>(entries: impl ExactSizeIterator<Item = SymbolEntry<'a>> + Clone) -> (Vec<u8>, Vec<u8>) {
     let (mut table, mut strings) = (Vec::with_capacity(ENTRY_SIZE * entries.len()), FIRST_STRINGS.to_vec());
-    strings.reserve(entries.iter().map(|entry| entry.name.len() + 1).sum::<usize>() + 16);
+    strings.reserve(entries.clone().map(|entry| entry.name.len() + 1).sum::<usize>() + 16);
     for entry in entries {
         table.extend(entry.encode(if entry.name.is_empty() { EMPTY_NAME } else { strings.len() as u32 }));
         if !entry.name.is_empty() {

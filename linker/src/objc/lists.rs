@@ -66,7 +66,7 @@ impl Rewriter<'_, '_> {
         }
         let read = |slot: Address| {
             let (old, pointers) = (self.program.follow(slot)?, self.read_list(slot, ListKind::Methods)?);
-            pointers.iter().all(|&pointee| self.program.address_of(pointee).is_some()).then_some((slot, old, pointers))
+            Some((slot, old, pointers.into_iter().map(|it| self.program.address_of(it)).collect::<Option<_>>()?))
         };
         let (mut lists, mut users) = (IndexMap::<_, _, hashbrown::DefaultHashBuilder>::default(), Vec::new());
         for (slot, old, pointers) in slots.into_par_iter().filter_map(read).collect::<Vec<_>>() {
@@ -80,11 +80,15 @@ impl Rewriter<'_, '_> {
     }
 
     /// Each comes with the address of the list that it replaces. Gives the first of consecutive atoms.
-    fn add_relative_lists(&mut self, lists: &[(Address, Vec<Pointee>)]) -> AtomId {
-        let names: Vec<Pointee> = lists.iter().flat_map(|list| list.1.iter().step_by(3)).copied().collect();
+    fn add_relative_lists(&mut self, lists: &[(Address, Vec<Address>)]) -> AtomId {
+        // The list of each method, and where the method's pointers start in it.
+        let starts =
+            |(list, number): (&(_, Vec<_>), u32)| (0..list.1.len() as u32).step_by(3).map(move |it| (number, it));
+        let methods: Vec<(u32, u32)> = lists.iter().zip(0..).flat_map(starts).collect();
+        let pointer = |(list, start): (u32, u32), index: usize| lists[list as usize].1[start as usize + index];
         let own = self.program.units.last_mut().expect("the linker has a unit");
-        own.object.relocations.reserve(7 * names.len());
-        let mut references = (self.add_selector_references(&names).0..).map(|atom| pointee((AtomId(atom), 0)));
+        own.object.relocations.reserve(7 * methods.len());
+        let references = self.add_selector_references(methods.par_iter().map(|&method| pointer(method, 0)));
 
         let mut data = Vec::new();
         for (_, pointers) in lists {
@@ -94,14 +98,19 @@ impl Rewriter<'_, '_> {
         let section = (SectionName::new("__TEXT", "__objc_methlist"), abi::S_REGULAR, 3);
         let sizes = lists.iter().map(|list| HEADER_SIZE + 4 * list.1.len() as u64);
         let first = self.program.add_atoms(section, sizes, self.storage.keep(data));
-        for (list, (old, pointers)) in (first.0..).map(AtomId).zip(lists) {
+        for (list, (old, _)) in (first.0..).map(AtomId).zip(lists) {
             self.program.add_label(list, self.labels.get(old).copied().unwrap_or_default());
-            let methods = pointers.as_chunks().0.iter().zip(references.by_ref());
-            let targets = methods.flat_map(|(&[_, types, code], reference)| [reference, types, code]);
-            let entries = (HEADER_SIZE..).step_by(4).zip(targets);
-            let fields = entries.flat_map(|(offset, to)| Field::difference(offset, to, pointee((list, offset))));
-            self.program.set_fields(list, fields);
         }
+        // Each of a method's three distances has two halves.
+        let field = |number: usize| {
+            let (method @ (list, start), index) = (methods[number / 6], number % 6 / 2);
+            let target =
+                if index == 0 { (AtomId(references.0 + (number / 6) as u32), 0) } else { pointer(method, index) };
+            let offset = HEADER_SIZE + 4 * (u64::from(start) + index as u64);
+            Field::difference(offset, pointee(target), pointee((AtomId(first.0 + list), offset)))[number % 2]
+        };
+        let counts = lists.iter().map(|list| 2 * list.1.len() as u32);
+        self.program.add_fields(first, counts, (0..6 * methods.len()).into_par_iter().map(field));
         first
     }
 }

@@ -8,7 +8,7 @@ pub mod stubs;
 
 use crate::input::Storage;
 use crate::program::{AtomId, Program, Unit};
-use crate::rewrite::{Address, Field, Pointee};
+use crate::rewrite::{Address, Field, Pointee, pointee};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use thinweld_macho::object_file::{Symbol, SymbolKind};
@@ -93,13 +93,11 @@ impl Rewriter<'_, '_> {
     }
 
     /// Gives the first of consecutive atoms. Folding later leaves one reference for each name.
-    fn add_selector_references(&mut self, names: &[Pointee]) -> AtomId {
+    fn add_selector_references(&mut self, names: impl IndexedParallelIterator<Item = Address>) -> AtomId {
         let section = (SectionName::new("__DATA", "__objc_selrefs"), abi::S_LITERAL_POINTERS, 3);
         let zeros = self.storage.keep(vec![0; 8 * names.len()]);
-        let first = self.program.add_atoms(section, names.iter().map(|_| 8), zeros);
-        for (reference, &name) in (first.0..).map(AtomId).zip(names) {
-            self.program.set_fields(reference, [Field::pointer(0, name)]);
-        }
+        let first = self.program.add_atoms(section, std::iter::repeat_n(8, names.len()), zeros);
+        self.program.add_fields(first, std::iter::repeat(1), names.map(|name| Field::pointer(0, pointee(name))));
         first
     }
 }

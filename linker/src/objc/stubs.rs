@@ -5,7 +5,7 @@ use super::Rewriter;
 use crate::program::{Referent, Value};
 use crate::resolve::Resolver;
 use crate::resolve::symbols::{Definition, Reference, SymbolId};
-use crate::rewrite::{Field, pointee};
+use crate::rewrite::Field;
 use thinweld_macho::architecture::MessageOperand;
 use thinweld_macho::{Name, SectionName, abi};
 
@@ -48,7 +48,7 @@ impl Rewriter<'_, '_> {
             }
             let names = (SectionName::new("__TEXT", "__objc_methname"), abi::S_CSTRING_LITERALS, 0);
             let name = self.program.add_atom(names, b"", self.storage.keep([stub.selector, &[0]].concat()));
-            let selector = Value::Atom(self.add_selector_references(&[pointee((name, 0))]), 0);
+            let selector = Value::Atom(self.add_selector_references(rayon::iter::once((name, 0))), 0);
 
             let is_small = config.options.small_message_stubs;
             let template = config.target.architecture.message_stub(stub.class.is_some(), is_small);

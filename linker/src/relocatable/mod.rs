@@ -13,7 +13,8 @@ use crate::strip::{self, LiveAtoms};
 use crate::{debug_map, lto, output_file, unwind};
 use anyhow::{Result, ensure};
 use sections::Sections;
-use thinweld_macho::header::{HeaderWriter, Segment};
+use std::borrow::Cow;
+use thinweld_macho::header::{Extent, HeaderWriter, Segment};
 use thinweld_macho::object_file::{SymbolKind, is_zero_fill};
 use thinweld_macho::{Append, OrderedSet, abi};
 
@@ -34,44 +35,37 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
         debug_map::visit_stabs(&program, source, &|atom| sections.locate(atom), |stab, _| stabs.push(stab));
     }
     let symbols = symbols::Table::new(&program, &sections, stabs);
-    sections.fill(&program, &symbols)?;
+    let (filled, (table, strings)) = rayon::join(|| sections.fill(&program, &symbols), || symbols.encode());
+    filled?;
 
-    let (table, strings) = symbols.encode();
     let tables = [data_in_code(&program, &sections), hints(&program, &sections), table, strings];
     // An object that cannot be cut is one atom to a section, unless a weak definition could take such an atom away.
     let has_weak =
         |unit: &Unit| unit.object.symbols.iter().any(|s| s.is_weak() && matches!(s.kind, SymbolKind::Defined(_)));
     let is_divisible = program.units.iter().all(|unit| unit.object.subsections_via_symbols || !has_weak(unit));
     let build = |header_size: usize| {
-        let mut body = vec![0; header_size];
+        let mut body = Body { parts: Vec::new(), end: header_size };
         let mut headers: Vec<_> = sections.all.iter().map(|section| section.header).collect();
-        for (header, section) in headers.iter_mut().zip(&sections.all).filter(|(header, _)| !is_zero_fill(header.flags))
-        {
+        for (header, section) in headers.iter_mut().zip(&sections.all).filter(|(it, _)| !is_zero_fill(it.flags)) {
             header.file_offset = header_size as u64 + header.address;
-            body.resize(header.file_offset as usize, 0);
+            body.pad(header.file_offset as usize);
             body.extend(&section.data);
         }
         let segment = Segment {
             size: headers.last().map_or(0, |last| last.address + last.size),
             file_offset: header_size as u64,
-            file_size: (body.len() - header_size) as u64,
+            file_size: (body.end - header_size) as u64,
             protection: abi::VM_PROT_READ | abi::VM_PROT_WRITE | abi::VM_PROT_EXECUTE,
             ..Segment::default()
         };
-        let mut put = |table: &[u8]| {
-            body.pad_to(8);
-            let start = body.len();
-            body.extend(table);
-            body.pad_to(8);
-            [start as u32, (body.len() - start) as u32]
-        };
-        for (header, section) in
-            headers.iter_mut().zip(&sections.all).filter(|(_, section)| !section.relocations.is_empty())
-        {
-            let [offset, size] = put(&section.relocations);
-            (header.first_relocation, header.relocation_count) = (offset, size / 8);
+        for (header, section) in headers.iter_mut().zip(&sections.all) {
+            if section.relocations.iter().any(|part| !part.is_empty()) {
+                let [offset, size] = body.put_table(&section.relocations);
+                (header.first_relocation, header.relocation_count) = (offset, size / 8);
+            }
         }
-        let [data_in_code, hints, table, strings] = tables.each_ref().map(|table| put(table));
+        let [data_in_code, hints, table, strings] =
+            tables.each_ref().map(|it| body.put_table(std::slice::from_ref(it)));
 
         let flags = if is_divisible { abi::MH_SUBSECTIONS_VIA_SYMBOLS } else { 0 };
         let mut writer = HeaderWriter::new(config.target.architecture.properties(), abi::MH_OBJECT, flags);
@@ -90,10 +84,41 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
         (writer.finish(), body)
     };
     let header_size = build(0).0.len();
-    let (header, mut file) = build(header_size);
-    ensure!(file.len() as u64 <= crate::layout::FILE_SIZE_LIMIT, "the output is too large for Mach-O");
-    file[..header_size].copy_from_slice(&header);
-    output_file::replace_with_mode(&config.options.output, &[file], 0o666)
+    let (header, mut body) = build(header_size);
+    ensure!(body.end as u64 <= crate::layout::FILE_SIZE_LIMIT, "the output is too large for Mach-O");
+    body.parts.insert(0, header.into());
+    output_file::replace_with_mode(&config.options.output, &body.parts, 0o666)?;
+    // The end of the process frees these sooner.
+    std::mem::forget((sections, symbols));
+    drop(sources);
+    std::mem::forget(program);
+    Ok(())
+}
+
+/// What follows the header, in consecutive parts.
+struct Body<'a> {
+    parts: Vec<Cow<'a, [u8]>>,
+    end: usize,
+}
+
+impl<'a> Body<'a> {
+    fn pad(&mut self, end: usize) {
+        self.parts.push(vec![0; end - self.end].into());
+        self.end = end;
+    }
+
+    fn extend(&mut self, parts: &'a [Vec<u8>]) {
+        self.parts.extend(parts.iter().map(Cow::from));
+        self.end += parts.iter().map(Vec::len).sum::<usize>();
+    }
+
+    fn put_table(&mut self, parts: &'a [Vec<u8>]) -> Extent {
+        let start = self.end.next_multiple_of(8);
+        self.pad(start);
+        self.extend(parts);
+        self.pad(self.end.next_multiple_of(8));
+        [start as u32, (self.end - start) as u32]
+    }
 }
 
 /// Each option with its arguments. Read before LTO, whose objects do not repeat them.

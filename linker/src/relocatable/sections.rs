@@ -8,18 +8,21 @@ use anyhow::{Context, Result, ensure};
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use std::ops::Range;
 use thinweld_macho::architecture::RawRelocation;
 use thinweld_macho::object_file::{Place, RelocationKind, UnwindEntry, is_zero_fill};
 use thinweld_macho::{Append, SectionName, abi, header};
 
 const COMPACT_UNWIND: SectionName = SectionName::new("__LD", "__compact_unwind");
+const ATOMS_PER_TASK: usize = 512;
 const COMPACT_ENTRY_SIZE: u64 = 32;
 
 pub struct Section<'data> {
     pub header: header::Section<'data>,
     pub atoms: Vec<AtomId>,
-    pub data: Vec<u8>,
-    pub relocations: Vec<u8>,
+    /// Both in consecutive parts.
+    pub data: Vec<Vec<u8>>,
+    pub relocations: Vec<Vec<u8>>,
 }
 
 pub struct Sections<'data> {
@@ -98,24 +101,40 @@ impl<'data> Sections<'data> {
     }
 
     pub fn fill(&mut self, program: &Program, symbols: &Table) -> Result<()> {
-        let contents = |section: &Section| {
-            let (mut data, relocations) = match section.header {
-                header if is_zero_fill(header.flags) => Default::default(),
-                header if header.name == COMPACT_UNWIND => self.compact_unwind(program, symbols),
-                _ => self.atoms(program, symbols, section)?,
-            };
-            let mut table = Vec::new();
+        let encode = |section: &Section, start: u64, (mut data, relocations): (Vec<u8>, Vec<RawRelocation>)| {
+            let mut table = Vec::with_capacity(8 * relocations.len());
             // Assemblers list them backwards, but keep the two halves of a subtraction in order.
             for raw in relocations.chunk_by(|first, _| first.kind == RelocationKind::Subtrahend).rev().flatten() {
-                let architecture = program.config.target.architecture;
-                let result = architecture.write_relocation(raw, &mut data[raw.offset as usize..], &mut table);
+                let field = &mut data[(u64::from(raw.offset) - start) as usize..];
+                let result = program.config.target.architecture.write_relocation(raw, field, &mut table);
                 result.with_context(|| format!("in section {}", section.header.name))?;
             }
             Ok((data, table))
         };
+        let contents = |section: &Section| {
+            let header = &section.header;
+            let part = |(number, atoms): (usize, &[AtomId])| {
+                let offset = |part: usize| {
+                    section
+                        .atoms
+                        .get(part * ATOMS_PER_TASK)
+                        .map_or(header.size, |&id| self.places[id].1 - header.address)
+                };
+                let range = offset(number)..offset(number + 1);
+                encode(section, range.start, self.atoms(program, symbols, (header.address, range), atoms)?)
+            };
+            match header {
+                _ if is_zero_fill(header.flags) => Ok(Vec::new()),
+                _ if header.name == COMPACT_UNWIND => {
+                    Ok(vec![encode(section, 0, self.compact_unwind(program, symbols))?])
+                }
+                _ => first_error(section.atoms.par_chunks(ATOMS_PER_TASK).enumerate().map(part)),
+            }
+        };
         let filled = first_error(self.all.par_iter().map(contents))?;
-        for (section, contents) in self.all.iter_mut().zip(filled) {
-            (section.data, section.relocations) = contents;
+        for (section, parts) in self.all.iter_mut().zip(filled) {
+            (section.data, section.relocations) = parts.into_iter().unzip();
+            section.relocations.reverse();
         }
         Ok(())
     }
@@ -125,12 +144,19 @@ impl<'data> Sections<'data> {
         self.places[atom].1.wrapping_add(offset).wrapping_add_signed(addend)
     }
 
-    fn atoms(&self, program: &Program, symbols: &Table, section: &Section) -> Result<(Vec<u8>, Vec<RawRelocation>)> {
-        let mut data = vec![0; section.header.size as usize];
+    /// `range` is the part of the section at `address` that the atoms fill.
+    fn atoms(
+        &self,
+        program: &Program,
+        symbols: &Table,
+        (address, range): (u64, Range<u64>),
+        atoms: &[AtomId],
+    ) -> Result<(Vec<u8>, Vec<RawRelocation>)> {
+        let mut data = vec![0; (range.end - range.start) as usize];
         let mut relocations = Vec::new();
-        for &id in &section.atoms {
+        for &id in atoms {
             let (unit, atom) = program.atom(id);
-            let start = (self.places[id].1 - section.header.address) as usize;
+            let start = (self.places[id].1 - address - range.start) as usize;
             let bytes = unit.object.data_of(atom);
             data[start..][..bytes.len()].copy_from_slice(bytes);
             let is_frame = unit.object.section_of(atom).is_eh_frame();
@@ -156,7 +182,7 @@ impl<'data> Sections<'data> {
                     }
                     let (kind, form) = (relocation.kind, relocation.form);
                     relocations.push(RawRelocation {
-                        offset: offset as u32,
+                        offset: (range.start + offset as u64) as u32,
                         kind,
                         form,
                         size,

@@ -21,7 +21,9 @@ pub struct Table<'data> {
     /// Local, defined and undefined.
     pub counts: [u32; 3],
     globals: SecondaryMap<SymbolId, Option<u32>>,
-    locals: HashMap<Value, u32>,
+    /// Most locals start an atom.
+    starts: SecondaryMap<AtomId, Option<u32>>,
+    other_locals: HashMap<Value, u32>,
     /// The entries that are other names for undefined symbols.
     aliases: Vec<(SymbolId, SymbolId)>,
 }
@@ -48,6 +50,7 @@ impl<'data> Table<'data> {
         let (config, options) = (program.config, &program.config.options);
         let lists = |name: &[u8]| !options.no_local_symbols && config.lists_local(name);
         let mut table = Self::default();
+        table.entries.reserve(stabs.len() + program.symbols.len() + program.atom_count());
         let mut descriptions: SecondaryMap<SymbolId, u16> = SecondaryMap::new();
         let mut is_labelled: SecondaryMap<AtomId, bool> = SecondaryMap::new();
         for unit in &program.units {
@@ -62,7 +65,7 @@ impl<'data> Table<'data> {
                         if let Some(entry) = entry(sections, value, symbol.description) {
                             let is_kept = lists(symbol.name.bytes) && !symbol.is_temporary();
                             let index = table.add(is_kept.then_some(symbol.name.bytes), entry);
-                            table.locals.entry(value).or_insert(index);
+                            table.add_local(value, index);
                         }
                     }
                 }
@@ -127,19 +130,22 @@ impl<'data> Table<'data> {
             let is_cut_by_contents =
                 section.is_literals() || section.is_eh_frame() || section.name.section == b"__objc_imageinfo";
             if (is_target[atom] || !is_labelled[atom] && !is_cut_by_contents)
-                && !table.locals.contains_key(&value)
+                && table.starts[atom].is_none()
                 && let Some(entry) = entry(sections, value, 0)
             {
                 let index = table.add(None, entry);
-                table.locals.insert(value, index);
+                table.add_local(value, index);
             }
         }
 
         stabs.into_iter().for_each(|stab| _ = table.add(Some(stab.name), SymbolEntry { name: b"", ..stab }));
         table.counts = [table.entries.len(), defined.len(), undefined.len()].map(|count| count as u32);
-        for mut group in [defined, undefined] {
-            group.sort_unstable_by_key(|&(name, ..)| name);
-            group.into_iter().for_each(|(name, id, entry)| table.globals[id] = Some(table.add(Some(name), entry)));
+        for group in [defined, undefined] {
+            let mut order = group.iter().map(|&(name, ..)| name).zip(0..group.len()).collect();
+            crate::sort::by_name(&mut order);
+            for (name, id, entry) in order.into_iter().map(|(_, index)| group[index]) {
+                table.globals[id] = Some(table.add(Some(name), entry));
+            }
         }
         table
     }
@@ -151,17 +157,26 @@ impl<'data> Table<'data> {
         index
     }
 
+    /// The first entry for a value stands for it.
+    fn add_local(&mut self, value: Value, index: u32) {
+        match value {
+            Value::Atom(atom, 0) => self.starts[atom].get_or_insert(index),
+            _ => self.other_locals.entry(value).or_insert(index),
+        };
+    }
+
     pub fn index_of(&self, unit: &Unit, target: RelocationTarget) -> Option<u32> {
         match unit.referent(target) {
             Referent::Global(id) => self.globals[id],
-            Referent::Local(value) => self.locals.get(&value).copied(),
+            Referent::Local(Value::Atom(atom, 0)) => self.starts[atom],
+            Referent::Local(value) => self.other_locals.get(&value).copied(),
         }
     }
 
     /// Returns the table and its strings.
     pub fn encode(&self) -> (Vec<u8>, Vec<u8>) {
-        let entries: Vec<_> = self.entries.iter().map(|(name, entry)| SymbolEntry { name, ..*entry }).collect();
-        let (mut table, strings) = encode_symbols(&entries);
+        let (mut table, strings) =
+            encode_symbols(self.entries.iter().map(|(name, entry)| SymbolEntry { name, ..*entry }));
         // The value of an alias is where its target's name is among the strings.
         for (alias, target) in
             self.aliases.iter().filter_map(|&(alias, target)| self.globals[alias].zip(self.globals[target]))

@@ -32,7 +32,7 @@ fn save(path: &Path, contents: Vec<u8>) -> Result<()> {
 pub fn describe_image(program: &Program, indirections: &Indirections, layout: &Layout) -> Result<()> {
     let options = &program.config.options;
     if let Some(path) = &options.map {
-        save(path, map::build(program, indirections, layout))?;
+        output_file::replace_with_mode(path, &map::build(program, indirections, layout), 0o666)?;
     }
     if let Some(path) = &options.sdk_imports {
         save(path, sdk_imports(program, indirections).into_bytes())?;

@@ -5,13 +5,14 @@
 use super::Resolver;
 use super::symbols::{Definition, Symbol, Visibility};
 use crate::options::Config;
+use rayon::prelude::*;
 use thinweld_macho::Name;
 
 impl Resolver<'_> {
     pub fn choose_exports(&mut self) {
         let config = self.config;
         let keeps_all = !config.is_executable() || config.options.export_dynamic || config.exported.is_some();
-        for symbol in self.symbols.all.values_mut() {
+        self.symbols.all.values_mut().into_slice().par_iter_mut().with_min_len(4096).for_each(|symbol| {
             symbol.is_exported = symbol.is_in_image()
                 && symbol.visibility != Visibility::Hidden
                 && match &config.exported {
@@ -19,7 +20,7 @@ impl Resolver<'_> {
                     None => symbol.visibility == Visibility::Default && !config.unexported.matches(symbol.name.bytes),
                 };
             symbol.is_root |= symbol.is_exported && (keeps_all || symbol.definition == Definition::Header);
-        }
+        });
         self.apply_symbol_lists();
         // A linked library uses our definition if it has a weak one of its own, or looks the name up in every image.
         let is_ours = |symbol: &Symbol| symbol.is_exported && symbol.is_in_image();

@@ -172,23 +172,30 @@ impl<'data> Resolver<'data> {
             is_hidden,
             is_compiled: false,
         });
-        self.enter_symbols(file, false);
+        self.enter_symbols(file, &[]);
     }
 
     /// Puts the object that LTO made in the place of its bitcode, so that the order of initializers stays.
-    pub fn replace_bitcode(&mut self, file: FileId, object: Box<Contents<'data>>) -> Box<Contents<'data>> {
+    /// `known` has the symbols that its entries have been found to name.
+    pub fn replace_bitcode(
+        &mut self,
+        file: FileId,
+        object: Box<Contents<'data>>,
+        known: &[Option<SymbolId>],
+    ) -> Box<Contents<'data>> {
         let bitcode = std::mem::replace(&mut self.files[file].contents, object);
         self.files[file].is_compiled = true;
-        self.enter_symbols(file, true);
+        self.enter_symbols(file, known);
         bitcode
     }
 
-    fn enter_symbols(&mut self, file: FileId, is_compiled: bool) {
-        let entries = self.read_entries(file);
+    fn enter_symbols(&mut self, file: FileId, known: &[Option<SymbolId>]) {
+        let (entries, is_compiled) = (self.read_entries(file), self.files[file].is_compiled);
         let is_native = matches!(*self.files[file].contents, Contents::Native(_));
         let mut globals = Vec::with_capacity(entries.len());
         for entry in entries {
-            let id = entry.as_ref().map(|entry| self.symbols.intern(entry.name));
+            let found = known.get(globals.len()).copied().flatten();
+            let id = entry.as_ref().map(|entry| found.unwrap_or_else(|| self.symbols.intern(entry.name)));
             globals.push(id.into());
             let Some((id, entry)) = id.zip(entry) else { continue };
             self.symbols.all[id].in_native_code |= is_native && !is_compiled;

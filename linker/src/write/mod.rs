@@ -3,7 +3,6 @@
 mod commands;
 mod contents;
 mod loader_tables;
-mod sort;
 mod symbol_table;
 mod symbols;
 

@@ -17,7 +17,7 @@ impl<'data> Image<'_, 'data> {
         let exported =
             symbols.filter(|(_, symbol)| symbol.is_exported).map(|(index, _)| SymbolId::from_u32(index as u32));
         let mut exports: Vec<_> = exported.filter_map(|id| Some((self.global_entry(id)?.name, id))).collect();
-        super::sort::by_name(&mut exports);
+        crate::sort::by_name(&mut exports);
         exports.into_iter().map(|export| export.1).collect()
     }
 

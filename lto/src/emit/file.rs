@@ -201,7 +201,10 @@ impl<'a> File<'a> {
         let option_commands: Vec<u8> = linker_options.iter().flat_map(|words| linker_option_command(words)).collect();
         let commands_size = segment_size + option_commands.len() + version_size + table_size + index_size;
         let start = size_of::<macho::MachHeader64<LittleEndian>>() + commands_size;
-        let mut out = vec![0; start + (file_size as usize).next_multiple_of(8)];
+        let relocation_count: usize = self.sections.values().map(|section| section.relocations.len()).sum();
+        let tables_start = start + (file_size as usize).next_multiple_of(8);
+        let mut out = Vec::with_capacity(tables_start + 8 * relocation_count + table.len() + strings.len());
+        out.resize(tables_start, 0);
         let mut head = Vec::<u8>::with_capacity(start);
         head.extend(bytes_of(&macho::MachHeader64 {
             magic: U32::new(object::BigEndian, macho::MH_CIGAM_64),

@@ -15,6 +15,7 @@ use thinweld_tests::toolchain::{Architecture, Linker};
 use walkdir::WalkDir;
 
 use crate::bench::measure;
+use crate::programs::{Form, Program};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Group {
@@ -26,6 +27,8 @@ enum Group {
     App,
     /// The same as ThinLTO bitcode, without the other linkers
     AppLto,
+    /// Real programs as ThinLTO bitcode, without the other linkers
+    Lto,
     /// One huge function, switch, constant or cycle, at two sizes, without the other linkers
     Awkward,
 }
@@ -34,8 +37,8 @@ enum Group {
 pub struct Options {
     #[arg(required = true)]
     groups: Vec<Group>,
-    /// How often each linker runs
-    #[arg(long, default_value = "5")]
+    /// How many turns of two runs each linker has
+    #[arg(long, default_value = "3")]
     links: NonZeroUsize,
     /// Drop the inputs from the file cache before each link
     #[arg(long)]
@@ -82,6 +85,16 @@ fn inputs(
     Ok(folder)
 }
 
+fn real_programs(architecture: Architecture) -> Result<Vec<Workload>> {
+    let workload = |program: Program| {
+        let objects = program.objects(architecture, Form::Bitcode)?;
+        let names = objects.iter().filter_map(|object| object.file_name()?.to_str());
+        let arguments: Vec<&str> = names.chain(program.link_arguments().iter().copied()).collect();
+        Ok(Workload::new(program.name(), &objects[0].with_file_name(""), &arguments.join(" ")))
+    };
+    [Program::Sqlite, Program::Luau, Program::Regex].into_iter().map(workload).collect()
+}
+
 fn forget_contents(folder: &Path) -> Result<()> {
     for entry in WalkDir::new(folder) {
         rustix::fs::fadvise(File::open(entry?.path())?, 0, None, rustix::fs::Advice::DontNeed)?;
@@ -89,11 +102,15 @@ fn forget_contents(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Milliseconds of wall time and of CPU time, and MiB, in each linker's fastest run.
+/// Milliseconds of wall time and of CPU time, and MiB, in each linker's fastest run. lld has no `-r`.
 fn time(architecture: Architecture, linkers: &[Linker], link: &Workload, options: &Options) -> Result<Vec<[f64; 3]>> {
-    let (scratch, mut best) = (tempfile::tempdir_in(cache(""))?, vec![[f64::MAX; 3]; linkers.len()]);
-    for _ in 0..options.links.get() {
-        for (linker, best) in linkers.iter().zip(&mut best) {
+    let (scratch, mut best) = (tempfile::tempdir_in(cache(""))?, vec![[f64::NAN; 3]; linkers.len()]);
+    // A virtual machine may give idle memory back to its host, and the first to touch it again pays for that. So each
+    // turn has two runs, and no linker's best time depends on which ran before it.
+    let turns = (0..options.links.get()).flat_map(|_| 0..linkers.len()).flat_map(|side| [side; 2]);
+    for side in turns {
+        let (linker, best) = (&linkers[side], &mut best[side]);
+        if !(matches!(linker, Linker::Lld) && link.arguments.starts_with("-r ")) {
             // Otherwise each link would compete with the writing out of the last one's output.
             rustix::fs::syncfs(File::open(scratch.path())?)?;
             if options.cold {
@@ -104,7 +121,7 @@ fn time(architecture: Architecture, linkers: &[Linker], link: &Workload, options
             let arguments = link.arguments.split_whitespace().map(|word| word.replace("{output}", &output));
             let usage =
                 measure(linker.command(architecture).current_dir(&link.folder).args(arguments).args(["-o", &output]))?;
-            if 1e3 * usage.wall_seconds < best[0] {
+            if best[0].is_nan() || 1e3 * usage.wall_seconds < best[0] {
                 *best = [1e3 * usage.wall_seconds, 1e3 * usage.cpu_seconds, usage.peak_bytes / f64::from(1 << 20)];
             }
         }
@@ -132,6 +149,7 @@ pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Re
             Group::Outputs => (native::other_outputs(architecture)?, &all[..]),
             Group::App => (app::workloads(architecture, options.modules, "-fno-lto")?, &all[..]),
             Group::AppLto => (app::workloads(architecture, options.modules, "-flto=thin")?, &all[..1]),
+            Group::Lto => (real_programs(architecture)?, &all[..1]),
             Group::Awkward => (awkward::workloads(architecture)?, &all[..1]),
         };
         let mut previous = [f64::NAN; 3];

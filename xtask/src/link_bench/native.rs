@@ -36,6 +36,8 @@ pub fn other_outputs(architecture: Architecture) -> Result<Vec<Workload>> {
     let (luau, (large, archives)) = (luau(architecture)?, large(architecture)?);
     let dylib = format!("-dylib {archives} -lc++ -lSystem");
     Ok(vec![
+        Workload::new("luau -r", &luau, "-r -filelist objects"),
+        Workload::new("large -r", &large, &format!("-r {archives}")),
         Workload::new("luau map", &luau, &format!("{LUAU} -map {{output}}.map")),
         Workload::new("large map", &large, &format!("{dylib} -map {{output}}.map")),
         Workload::new("luau dylib", &luau, &format!("{LUAU} -dylib")),
