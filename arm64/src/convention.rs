@@ -22,12 +22,16 @@ const ARGUMENT_REGISTERS: u8 = 8;
 const STRUCT_RETURN: Register = x(8);
 const DEDICATED: [Register; 4] = [x(20), x(22), x(21), x(15)];
 const SAVED_FLOATS: RegisterSet = range(v(8), v(15));
+/// It is free once the frame record holds the return address.
+pub const LINK: Register = x(30);
+/// A branch island may overwrite it.
+pub const ISLAND: Register = x(16);
 pub const CALLEE_SAVED: RegisterSet = range(x(19), x(28)) | SAVED_FLOATS;
-pub const CALL_CLOBBERS: RegisterSet = range(x(0), x(17)) | range(v(0), v(31)) & !SAVED_FLOATS;
+pub const CALL_CLOBBERS: RegisterSet = range(x(0), x(17)) | LINK.bit() | range(v(0), v(31)) & !SAVED_FLOATS;
 
-/// `x16` and `x17` are kept for the encoder and the linker. Argument registers come late, as calls will ask for them.
+/// `x17` is kept for the encoder. Argument registers come late, as calls will ask for them.
 const ORDER: [&[u8]; 2] = [
-    &[8, 9, 10, 11, 12, 13, 14, 15, 7, 6, 5, 4, 3, 2, 1, 0, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28],
+    &[8, 9, 10, 11, 12, 13, 14, 15, 16, 7, 6, 5, 4, 3, 2, 1, 0, 30, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28],
     &[
         0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 8, 9, 10, 11, 12, 13,
         14, 15,
@@ -44,8 +48,9 @@ pub fn register_file(signature: &Signature) -> RegisterFile {
     };
     RegisterFile {
         order: ORDER,
-        preserved: CALLEE_SAVED & !given_up(signature, DEDICATED) | extra,
+        preserved: CALLEE_SAVED & !given_up(signature, DEDICATED) | extra | LINK.bit(),
         narrow: SAVED_FLOATS,
+linking: LINK.bit() | ISLAND.bit(),
     }
 }
 

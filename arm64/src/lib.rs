@@ -42,6 +42,7 @@ impl Target for Arm64 {
 
     const FILLS_REGISTERS: bool = true;
     const CHAINS_COMPARISONS: bool = true;
+    const PAIRS_ACCESSES: bool = true;
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value)

@@ -71,7 +71,7 @@ pub enum Form {
     Exchange {
         is_one_instruction: bool,
     },
-    /// Two halves each of the old value, a temporary, two halves each of the expected and the new value, address.
+    /// Two halves each of the old value, a temporary, two halves each of the expected and the new value, address, `x16`.
     ExchangePair,
     /// The word is an index into the tables.
     Assembly,
@@ -90,7 +90,7 @@ pub enum Form {
     Return,
     /// The operand, if any, is the register that the word tests.
     Branch,
-    /// Index; the word is an index into the tables.
+    /// Index, `x16`; the word is an index into the tables.
     JumpTable,
     IndirectJump,
     Trap,

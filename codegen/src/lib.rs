@@ -35,6 +35,8 @@ pub trait Target {
     const FILLS_REGISTERS: bool;
     /// A comparison can depend on the one before it, so that `a < b && c < d` takes one branch.
     const CHAINS_COMPARISONS: bool;
+    /// One instruction loads or stores two registers.
+    const PAIRS_ACCESSES: bool;
 
     /// Whether an instruction can be selected as it is. Its types are ones that fit a register: integers of 1, 8, 16,
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
@@ -75,10 +77,12 @@ pub fn compile<T: Target, const LANES: usize>(
     prepare::large_results::lower(&mut function, |signature| (T::CONVENTION.results)(signature).is_some());
     prepare::swift_errors::lower(&mut function);
     let mut machine = selection::select(&mut function, target, environment)?;
+    let mut registers = (T::CONVENTION.registers)(&function.signature);
     if function.attributes.contains(Attributes::MINIMISE_SIZE) {
         machine.level_frequencies();
+    } else {
+        registers.linking = 0;
     }
-    let registers = (T::CONVENTION.registers)(&function.signature);
     let allocation = allocate::allocate::<_, LANES>(&machine, registers)?;
     if settings.verify {
         allocate::check(&machine, &allocation)?;

@@ -184,6 +184,8 @@ pub struct VirtualRegister<Operation> {
     /// Makes the value from nothing, as cheaply as a reload. Its only operand is the definition. If no instruction
     /// defines the register, only copies and phis may read it; with no recipe either, its value is undefined.
     pub recipe: Option<Operation>,
+    /// Its recipe is costly and needed often, so it competes for registers like any other value.
+    pub is_precious: bool,
 }
 
 /// What selection leaves for emission besides the instructions.
@@ -262,6 +264,8 @@ pub struct RegisterFile {
     pub preserved: RegisterSet,
     /// A call keeps only their low eight bytes, so they hold no vectors.
     pub narrow: RegisterSet,
+    /// Going to outlined code may overwrite these, so they are not handed out.
+    pub linking: RegisterSet,
 }
 
 /// Where a value is after allocation.

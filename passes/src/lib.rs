@@ -5,6 +5,7 @@
 
 mod alias;
 mod arc;
+mod compare_memory;
 mod copy;
 pub mod coroutines;
 mod counted_loop;
@@ -76,6 +77,7 @@ passes! {
     THREAD_JUMPS "thread-jumps" thread_jumps::run,
     DEAD_STORES "dead-stores" dead_stores::run,
     DEAD_CODE "dead-code" dead_code::run,
+    COMPARE_MEMORY "compare-memory" compare_memory::run,
     POINTER_PHIS "pointer-phis" pointer_phis::run,
     HOIST "hoist" hoist::run,
     REDUCE_STRENGTH "reduce-strength" reduce_strength::run,
@@ -142,6 +144,10 @@ pub fn optimise(function: &mut Function, surroundings: &dyn Surroundings, settin
         if !context.has_new_callee {
             break;
         }
+    }
+    if context.run(COMPARE_MEMORY, function)? {
+        context.run(SIMPLIFY, function)?;
+        context.run(DEAD_CODE, function)?;
     }
     context.run(POINTER_PHIS, function)?;
     if is_changed && settings.level >= 2 {

@@ -106,7 +106,7 @@ pub fn results(signature: &Signature) -> Option<Results> {
 }
 
 pub fn register_file(signature: &Signature) -> RegisterFile {
-    RegisterFile { order: ORDER, preserved: preserved(signature), narrow: 0 }
+    RegisterFile { order: ORDER, preserved: preserved(signature), narrow: 0, linking: 0 }
 }
 
 /// What a function with this signature must leave as it found it. Callers rely on no more than the C convention.

@@ -59,6 +59,7 @@ impl Target for Features {
 
     const FILLS_REGISTERS: bool = false;
     const CHAINS_COMPARISONS: bool = false;
+    const PAIRS_ACCESSES: bool = false;
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value, *self)

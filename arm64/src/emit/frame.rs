@@ -1,7 +1,7 @@
 //! The stack frame. From `x29` down: saved pairs of registers, slots, and outgoing arguments at `sp`.
 
 use super::Emitter;
-use crate::convention::{self, CALLEE_SAVED, v, x};
+use crate::convention::{self, CALLEE_SAVED, LINK, v, x};
 use crate::encode::*;
 use crate::operation::Operation;
 use std::ops::Range;
@@ -44,6 +44,7 @@ impl Frame {
         const WITH_RECORD: u32 = 0x0400_0000;
         let tables = &code.machine.tables;
         let to_save = code.allocation.written & convention::register_file(&code.function.signature).preserved;
+        let (uses_link, to_save) = (to_save & LINK.bit() != 0, to_save & !LINK.bit());
         // A call loses the upper halves even of those that it keeps.
         let saves_vectors = code.function.signature.convention == Convention::PreserveAll && to_save >> 32 != 0;
         let (saved_vectors, to_save) =
@@ -61,7 +62,7 @@ impl Frame {
         }
         let outgoing_bytes = tables.outgoing_bytes.next_multiple_of(16);
         let size = code.frame.size.next_multiple_of(16) + 16 * saved_vectors.len() as u32 + outgoing_bytes;
-        let exists = size > 0 || !saved.is_empty() || tables.needs_frame || tables.moves_stack_pointer;
+        let exists = uses_link || size > 0 || !saved.is_empty() || tables.needs_frame || tables.moves_stack_pointer;
         let unwind_encoding =
             known.iter().fold(if exists { WITH_RECORD } else { WITHOUT_FRAME }, |encoding, pair| encoding | pair.1);
         Frame {

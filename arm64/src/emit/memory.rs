@@ -114,8 +114,10 @@ impl Emitter<'_> {
         } else if (-256..256).contains(&offset) {
             self.word(with_fields(word | (offset as u32 & 0x1ff) << 12, &[register, base]));
         } else {
-            self.add(SCRATCH, base, offset.into());
-            return self.word(with_fields(word, &[register, SCRATCH]));
+            // The access itself adds what it can.
+            let rest = if offset.trailing_zeros() >= size_log2 { offset & 0xfff } else { 0 };
+            self.add(SCRATCH, base, (offset - rest).into());
+            return self.access(word, register, SCRATCH, rest, false);
         }
         if may_merge {
             self.recent = Some(Recent { end: self.buffer.point(), word, register, base, offset });

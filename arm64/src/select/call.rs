@@ -3,7 +3,7 @@
 use super::Selector;
 use super::memory::{Address, LARGEST_ADDEND};
 use crate::assembly::operands;
-use crate::convention::{self, CALL_CLOBBERS, x};
+use crate::convention::{self, CALL_CLOBBERS, ISLAND, LINK, x};
 use crate::encode::*;
 use crate::operation::{Base, Form, Operation, PageKind};
 use thinweld_codegen::Addressing;
@@ -59,7 +59,7 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
             let function = self.compute(load(Type::POINTER), Type::POINTER, &[Some(start)]);
             self.out.copy(&[(x(0), start)]);
             let operands = [Role::Use.of(function), Role::Use.of(x(0)), Role::Define.of(x(0))];
-            self.out.emit(Form::Call { callee: None, attached: None }.with(0), &operands);
+            self.out.emit_clobbering(Form::Call { callee: None, attached: None }.with(0), &operands, LINK.bit() | ISLAND.bit());
             start = self.out.temporary(Type::POINTER);
             self.out.copy(&[(start, x(0))]);
         }

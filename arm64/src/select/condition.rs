@@ -219,6 +219,10 @@ impl Selector<'_, '_> {
             Opcode::Phi | Opcode::Call | Opcode::Invoke | Opcode::Parameter | Opcode::Load => {
                 return Some((bit_is_set(0), self.register(value)));
             }
+            Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Select if !self.is_own_test(value) => {
+                return Some((bit_is_set(0), self.register(value)));
+            }
+            Opcode::Compare if !self.is_foldable_compare(value) => return Some((bit_is_set(0), self.register(value))),
             Opcode::Compare => {}
             _ => return None,
         }
@@ -275,6 +279,14 @@ impl Selector<'_, '_> {
 
     pub(super) fn choose(&mut self, value: Value) {
         let (ty, [decider, mut chosen, mut other]) = (self.function[value].ty, self.function[value].slots);
+        let is_positive = self.function.with_constant(decider, Opcode::Compare) == Some((chosen, 0))
+            && self.function[decider].predicate() == Predicate::SignedGreater;
+        if is_positive && ty.bits() >= 32 && self.function.as_constant(other) == Some(0) {
+            let (sign_fill, input) = ((Shift::RightArithmetic as u32) << 22 | (ty.bits() - 1) << 10, self.source(chosen));
+            let result = self.out.register(value);
+            self.define(AND | INVERT | width(ty) | sign_fill, result, &[input, input]);
+            return;
+        }
         if ty == Type::I1 && self.as_chain(value).is_some() {
             return self.materialise(value);
         }

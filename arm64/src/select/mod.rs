@@ -13,7 +13,7 @@ mod vector;
 mod widths;
 
 use crate::Arm64;
-use crate::convention::x;
+use crate::convention::{ISLAND, x};
 use crate::encode::{FIELD_SHIFTS, ZERO};
 use crate::operation::{Effect, Form, Operation};
 use smallvec::SmallVec;
@@ -94,13 +94,13 @@ impl<'a, 'b> Selector<'a, 'b> {
             LandingPad => self.land(value, [x(0), x(1)]),
             Branch => self.branch(first),
             opcode @ (Switch | IndirectJump) => {
-                let operation = if opcode == Switch {
-                    Form::JumpTable.with(self.out.jump_table())
-                } else {
-                    Form::IndirectJump.with(0)
-                };
                 let operand = Role::Use.of(self.register(first));
-                self.out.emit(operation, &[operand]);
+                if opcode == Switch {
+                    let operation = Form::JumpTable.with(self.out.jump_table());
+                    self.out.emit(operation, &[operand, Role::DefineEarly.of(ISLAND)]);
+                } else {
+                    self.out.emit(Form::IndirectJump.with(0), &[operand]);
+                }
             }
             Trap if instruction.detail != 0 => self.bare(0xd43e_0000),
             Trap | Unreachable => self.out.emit(Form::Trap.with(0xd420_0020), &[]),

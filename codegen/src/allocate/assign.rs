@@ -13,7 +13,7 @@ use std::collections::BinaryHeap;
 /// Saving and restoring a preserved register, in loads per call of the function. Later bundles use it for free.
 pub const PRESERVE_COST: f32 = 1.0;
 /// Added to every length, so that the shortest bundles are weighed by frequency more than by chance.
-const LENGTH_BIAS: f32 = 25.0 * STEP as f32;
+const LENGTH_BIAS: f32 = 60.0 * STEP as f32;
 /// A bundle that would have to evict more than this many is cut up instead.
 const MOST_EVICTIONS: usize = 24;
 
@@ -54,7 +54,9 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
             families,
             bundles,
             occupancy: [Occupancy::new(end), Occupancy::new(end)],
-            usable: file.order.map(|order| order.iter().fold(0, |lanes, number| lanes | 1 << number)),
+            usable: [Class::Integer, Class::Float].map(|class| {
+                file.order[class as usize].iter().fold(0, |lanes, number| lanes | 1 << number) & !lanes_of(file.linking, class)
+            }),
             touched: 0,
             demanded: 0,
             regions: None,
@@ -125,7 +127,7 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
 
     fn weigh(&mut self, index: usize) {
         let bundle = &mut self.bundles[index];
-        let discount = if self.families.all[bundle.family as usize].has_recipe { 0.4 } else { 1.0 };
+        let discount = if self.families.all[bundle.family as usize].is_humble { 0.4 } else { 1.0 };
         bundle.weight = match bundle.stage {
             Stage::Minimal => f32::INFINITY,
             _ => discount * bundle.spill_cost() / (bundle.length() as f32 + LENGTH_BIAS),
@@ -150,7 +152,7 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
             Stage::Minimal => 7 << 29,
             Stage::Fresh if is_local => 4 << 29 | is_hinted << 29 | (FIELD - (start / STEP).min(FIELD)),
             // A constant that lives long takes only what others leave, unless it is heavier.
-            Stage::Fresh if !self.families.all[bundle.family as usize].has_recipe => {
+            Stage::Fresh if !self.families.all[bundle.family as usize].is_humble => {
                 4 << 29 | is_hinted << 29 | 1 << 28 | bundle.length().min(FIELD)
             }
             // The bits of a positive float sort as its value does.
@@ -174,7 +176,7 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
                 self.assign(index, self.preferred(index, paid));
             } else if free != 0 {
                 // A value that crosses only rare calls is better spilled around them.
-                if stage != Stage::Minimal && self.families.all[self.bundles[index].family as usize].has_recipe {
+                if stage != Stage::Minimal && self.families.all[self.bundles[index].family as usize].is_humble {
                     self.split(index);
                 } else if stage == Stage::Minimal || !self.is_rarely_in_the_way(index) || !self.split_region(index) {
                     self.assign(index, self.preferred(index, free));

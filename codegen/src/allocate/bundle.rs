@@ -51,6 +51,8 @@ pub struct Family {
     pub class: Class,
     pub bytes: u8,
     pub has_recipe: bool,
+    /// It has a recipe, and yields to other values.
+    pub is_humble: bool,
     /// How often its values are defined: what keeping the spill slot always current would cost.
     pub definition_frequency: f32,
     pub extent: Range<Position>,

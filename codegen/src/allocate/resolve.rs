@@ -244,7 +244,7 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
         };
         is_critical
             && data.invoke.is_none()
-            && moves.len() as f32 * (data.frequency - successor.frequency) <= 3.0 * successor.frequency
+            && moves.len() as f32 * (data.frequency - successor.frequency) <= 2.0 * successor.frequency
             && moves.iter().all(is_free)
     }
 

@@ -129,11 +129,19 @@ impl Layout {
             }
         }
         let is_small = attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE);
+        layout.duplicate_tails(|tail, frequency| {
+            (code.exit(tail)? == ExitKind::Indirect && !is_small && frequency * 2048.0 >= tail.frequency).then_some(14)
+        });
         if is_optimised {
             layout.merge_tails(code, is_small);
             layout.skip_empty_blocks();
         }
-        layout.duplicate_tails(code, is_small);
+        layout.duplicate_tails(|tail, frequency| match code.exit(tail)? {
+            ExitKind::Return if !is_small && (0.3..0.6 * tail.frequency).contains(&frequency) => Some(2),
+            ExitKind::Return if !code.has_frame || tail.is_frameless => Some(0),
+            ExitKind::Unreachable => Some(0),
+            _ => None,
+        });
         layout.arrange(code);
         if !is_small {
             layout.align_loops();

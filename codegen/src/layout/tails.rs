@@ -112,7 +112,8 @@ impl Layout {
         self.blocks.push(shared);
     }
 
-    pub(super) fn duplicate_tails<Operation>(&mut self, code: &Code<Operation>, is_small: bool) {
+    /// `limit` gives the most steps that a tail may have to be copied for a jump of some frequency.
+    pub(super) fn duplicate_tails(&mut self, limit: impl Fn(&PlacedBlock, f32) -> Option<usize>) {
         // Last to first, so that a block which has just received a copy can be copied in its turn.
         for block in (0..self.blocks.len()).rev() {
             let data = &self.blocks[block];
@@ -121,14 +122,7 @@ impl Layout {
             }
             let (target, frequency) = data.successors[0];
             let tail = &self.blocks[target as usize];
-            let is_frequent = !is_small && frequency >= 0.3 && frequency < 0.6 * tail.frequency;
-            let limit = match code.exit(tail) {
-                Some(ExitKind::Indirect) if !is_small && frequency * 2048.0 >= tail.frequency => 14,
-                Some(ExitKind::Return) if is_frequent => 2,
-                Some(ExitKind::Return) if !code.has_frame || tail.is_frameless => 0,
-                Some(ExitKind::Unreachable) => 0,
-                _ => continue,
-            };
+            let Some(limit) = limit(tail, frequency) else { continue };
             let is_fixed = |step: &Step| matches!(step, Step::Invoke { .. } | Step::OpenFrame);
             if tail.steps.len() > limit || tail.steps.iter().any(is_fixed) || tail.is_shared && !tail.steps.is_empty() {
                 continue;

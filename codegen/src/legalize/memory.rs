@@ -2,7 +2,7 @@
 
 use super::Legalizer;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{ArrayKind, Attributes, Flags, Instruction, SlotData, Type, Value, runtime};
+use thinweld_ir::{ArrayKind, Attributes, Flags, Function, Instruction, SlotData, Type, Value, runtime};
 
 const VECTOR: Type = Type::I8.vector(16);
 
@@ -18,11 +18,15 @@ fn chunks(length: u64) -> impl Iterator<Item = (u64, Type)> {
     })
 }
 
+/// In bytes; a longer one is left to the library.
+pub fn longest_copy(function: &Function) -> u64 {
+    if function.attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE) { 32 } else { 128 }
+}
+
 impl Legalizer<'_> {
     pub(super) fn expand_memory(&mut self, instruction: &Instruction) -> Value {
         let [destination, source, length] = instruction.slots;
-        let is_small = self.function.attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE);
-        let limit = if instruction.opcode == MemorySet { 256 } else { 128 } / if is_small { 2 } else { 1 };
+        let limit = longest_copy(self.function) * if instruction.opcode == MemorySet { 2 } else { 1 };
         let Some(length) = self.function.as_constant(length).filter(|&length| length <= limit) else {
             return match instruction.opcode {
                 MemorySet if self.function.as_constant(source) == Some(0) => {

@@ -20,6 +20,8 @@ mod vector_rules;
 mod vectors;
 mod wide_conversions;
 
+pub use memory::longest_copy;
+
 use anyhow::{Result, bail};
 use half_floats::is_half;
 use hashbrown::HashMap;

@@ -42,7 +42,7 @@ pub fn before_legalizing<T: Target>(function: &mut Function, target: &T) -> Prep
     if !function.attributes.contains(Attributes::OPTIMISE_NONE) {
         let graph = function.remove_unreachable_blocks();
         phis::tidy(function, &graph);
-        peepholes::rewrite(function, &graph.order);
+        peepholes::rewrite(function, &graph.order, T::PAIRS_ACCESSES);
     }
     let guard = protector::protect(function);
     Prepared { guard, exception_types }

@@ -9,13 +9,19 @@ struct Rewriter<'a> {
     uses: SecondaryMap<Value, u32>,
     /// Where each visited instruction is.
     blocks: SecondaryMap<Value, Option<Block>>,
+    /// Such a sum is likely to take over the register of its base.
+    feeds_phi: SecondaryMap<Value, bool>,
+    pairs_accesses: bool,
     block: Block,
     code: Vec<Value>,
 }
 
-pub fn rewrite(function: &mut Function, order: &[Block]) {
+pub fn rewrite(function: &mut Function, order: &[Block], pairs_accesses: bool) {
     let (uses, blocks) = (function.use_counts(), SecondaryMap::with_capacity(function.values.len()));
-    let mut rewriter = Rewriter { function, uses, blocks, block: Block::ENTRY, code: Vec::new() };
+    let mut feeds_phi = SecondaryMap::new();
+    let phis = order.iter().flat_map(|&block| function.phis(block));
+    phis.flat_map(|phi| function.operands(phi)).for_each(|&input| feeds_phi[input] = true);
+    let mut rewriter = Rewriter { function, uses, blocks, feeds_phi, pairs_accesses, block: Block::ENTRY, code: Vec::new() };
     for &block in order {
         rewriter.block = block;
         let mut instructions = std::mem::take(&mut rewriter.function[block].instructions);
@@ -48,8 +54,17 @@ impl Rewriter<'_> {
                 self.bring_addresses(value);
                 None
             }
-            FloatMultiply
-                if [(Type::F32, 0x4000_0000), (Type::F64, 1 << 62)]
+            // With pairs, twice as much is worth doing without a call.
+            MemoryCopy if self.pairs_accesses => {
+                let limit = crate::legalize::longest_copy(self.function);
+                let rest = self.function.as_constant(instruction.slots[2])?.checked_sub(limit).filter(|rest| (1..=limit).contains(rest))?;
+                let [limit, rest] = [limit, rest].map(|length| self.function.constant(Type::I64, length));
+                let start = self.emit(MemoryCopy, ty, &[first, second, limit]);
+                self.function[start].flags = instruction.flags;
+                let [to, from] = [first, second].map(|side| self.emit(PointerAdd, Type::POINTER, &[side, limit]));
+                Some(Instruction { slots: [to, from, rest], ..instruction })
+            }
+            FloatMultiply if [(Type::F32, 0x4000_0000), (Type::F64, 1 << 62)]
                     .contains(&(ty, self.function.as_constant(second)?)) =>
             {
                 Some(Instruction::new(FloatAdd, ty, &[first, first]))
@@ -89,17 +104,12 @@ impl Rewriter<'_> {
                 && (offset as i64).unsigned_abs() < 4096
                 && self.uses[base] > 1
                 && (self.blocks[address] != Some(self.block) || count > 1 && self.uses[address] > 1)
-                && !self.is_next_value(address, base)
+                && !self.feeds_phi[address]
             {
                 let operands = self.function[address].slots;
                 self.function.operands_mut(user)[index] = self.emit(PointerAdd, Type::POINTER, &operands[..2]);
             }
         }
-    }
-
-    /// Then the sum takes over the register of the base.
-    fn is_next_value(&self, sum: Value, base: Value) -> bool {
-        self.function[base].opcode == Phi && self.function.operands(base).iter().take(8).any(|&input| input == sum)
     }
 
     /// Loads only the bits that are needed, if nothing else needs any.

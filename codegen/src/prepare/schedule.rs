@@ -5,6 +5,9 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loops};
 use thinweld_ir::{Block, Function, Opcode, Value};
 
+/// How far an instruction moves within its block.
+const WINDOW: usize = 64;
+
 pub fn schedule(
     function: &mut Function,
     graph: &FlowGraph,
@@ -81,6 +84,7 @@ pub fn schedule(
             let start = opening.count();
             instructions.splice(start..start, arrivals[block].iter().rev().copied());
         }
+        delay_test(function, &mut instructions);
         delay_updates(function, &mut instructions, &feeds_phi);
         function[block].instructions = instructions;
     }
@@ -99,9 +103,19 @@ fn best_block(block: Block, needed: Block, dominators: &Dominators, loops: &Loop
     best.1
 }
 
+/// A branch makes its comparison itself, so that should not hold back an update.
+fn delay_test(function: &Function, instructions: &mut [Value]) {
+    let Some((&last, body)) = instructions.split_last().filter(|(last, _)| function[**last].opcode == Opcode::Branch) else { return };
+    let test = function[last].slots[0];
+    let following = body.iter().rev().take(WINDOW).take_while(|&&other| other != test && !function.operands(other).contains(&test));
+    let (end, start) = (body.len(), body.len().saturating_sub(following.count() + 1));
+    if function[test].opcode == Opcode::Compare && instructions[start] == test {
+        instructions[start..end].rotate_left(1);
+    }
+}
+
 /// Moves the next value of a variable below the last reader of its current one, unless it is needed sooner.
 fn delay_updates(function: &Function, instructions: &mut [Value], feeds_phi: &[bool]) {
-    const WINDOW: usize = 64;
     for index in (0..instructions.len().saturating_sub(2)).rev() {
         let (value, update) = (instructions[index], &function[instructions[index]]);
         if !feeds_phi[value.index()] || !matches!(update.opcode, Opcode::Add | Opcode::Subtract | Opcode::PointerAdd) {

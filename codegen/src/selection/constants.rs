@@ -4,7 +4,7 @@
 //! Sharing too much costs little, since the allocator follows the recipe again wherever it lacks a register.
 
 use super::Selection;
-use crate::machine::{Action, Register, Role};
+use crate::machine::{Action, Register, Role, VirtualRegister};
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -130,27 +130,32 @@ impl<Operation: Copy + Eq + Hash> Selection<'_, Operation> {
         let calls =
             |&block: &Block| self.frequencies.block(block) > usual && function[block].instructions.iter().any(is_call);
         let is_crowded = !uses.is_empty() && (data.blocks.len() > 64 || data.blocks.iter().any(calls));
+        let mut totals = HashMap::<Operation, f32>::new();
+        for made in uses.iter().map(|&index| &self.constants.made[index as usize]).filter(|made| !made.is_cancelled) {
+            let recipe = self.recipe_of(made.register);
+            recipe.into_iter().for_each(|recipe| *totals.entry(recipe).or_default() += self.frequencies.block(made.block));
+        }
         let mut kept: SmallVec<[(Operation, Register); 8]> = SmallVec::new();
         for index in uses {
             let Made { register, block, is_cancelled: false, .. } = self.constants.made[index as usize] else {
                 continue;
             };
-            let (Some(recipe), frequency) = (self.recipe_of(register), self.frequencies.block(block)) else { continue };
+            let Some((recipe, frequency)) = self.recipe_of(register).map(|recipe| (recipe, totals[&recipe])) else { continue };
             let known = kept.iter().find(|entry| entry.0 == recipe).map(|entry| entry.1);
             let is_dear = (self.constants.expense)(&recipe) == Expense::Dear;
             let pays = frequency > 2.0 * self.frequency() && (!is_crowded || is_dear && frequency > 2.0 * usual);
             if (pays && kept.len() < 32 || known.is_some())
                 && self.constants.frameless[self.block] == self.constants.frameless[block]
             {
-                let shared = known.unwrap_or_else(|| self.make_like(register, recipe));
+                let shared = known.unwrap_or_else(|| self.make_like(register, recipe, is_dear && is_crowded));
                 kept.extend(known.is_none().then_some((recipe, shared)));
                 self.cancel(index, shared);
             }
         }
     }
 
-    fn make_like(&mut self, model: Register, recipe: Operation) -> Register {
-        let like = model.virtual_index().map(|index| self.machine.registers[index]);
+    fn make_like(&mut self, model: Register, recipe: Operation, is_precious: bool) -> Register {
+        let like = model.virtual_index().map(|index| VirtualRegister { is_precious, ..self.machine.registers[index] });
         let register = Register::from_virtual_index(self.aliases.len());
         self.machine.registers.extend(like);
         self.aliases.push(None);

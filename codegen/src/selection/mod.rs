@@ -92,7 +92,7 @@ pub fn class_of(ty: Type) -> Class {
 impl<Operation: Copy> Selection<'_, Operation> {
     pub fn temporary(&mut self, ty: Type) -> Register {
         let bytes = ty.bytes().next_power_of_two().clamp(if ty.is_word() { 4 } else { 8 }, 16) as u8;
-        self.machine.registers.push(VirtualRegister { class: class_of(ty), bytes, recipe: None });
+        self.machine.registers.push(VirtualRegister { class: class_of(ty), bytes, recipe: None, is_precious: false });
         self.aliases.push(None);
         Register::from_virtual_index(self.aliases.len() - 1)
     }

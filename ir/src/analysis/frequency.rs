@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 /// A loop is never assumed to run more often than this per entry.
 const MAXIMUM_TRIP_COUNT: f32 = 512.0;
-const LOOP_EXIT_SHARE: f32 = 1.0 / 16.0;
+const LOOP_EXIT_SHARE: f32 = 1.0 / 12.0;
 const COLD_SHARE: f32 = 1.0 / 2048.0;
 
 pub struct Frequencies {
@@ -20,6 +20,10 @@ impl Frequencies {
         let probabilities = edge_probabilities(function, graph, loops);
         let mut blocks = vec![0.0_f32; function.blocks.len()];
         let mut trip_counts = vec![1.0_f32; function.blocks.len()];
+        // An interpreter's loop has several entries, and so is not among the loops.
+        for &block in graph.order.iter().filter(|&&block| function[function.terminator(block)].opcode == Opcode::IndirectJump) {
+            trip_counts[block.index()] = if function[block].successors.len() > 8 { MAXIMUM_TRIP_COUNT } else { 1.0 };
+        }
         // One unit of flow enters each loop, innermost first; the share that comes back gives its trip count.
         let regions = loops.all.values().map(|data| &data.blocks[..]).chain([&graph.order[..]]);
         for region in regions {
@@ -27,6 +31,7 @@ impl Frequencies {
                 blocks[block.index()] = 0.0;
             }
             let header = region[0];
+            trip_counts[header.index()] = 1.0;
             blocks[header.index()] = 1.0;
             let mut returning = 0.0;
             for &block in region {
