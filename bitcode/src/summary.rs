@@ -10,6 +10,9 @@ use cranelift_entity::SecondaryMap;
 /// From LLVM 10 to LLVM 22; the records that we read are alike in all.
 pub(crate) const VERSIONS: std::ops::RangeInclusive<u64> = 7..=12;
 
+/// Among a function's flags, from LLVM 14 on.
+const THROWS_OR_CALLS_UNKNOWN: u64 = 3 << 7;
+
 pub(crate) mod code {
     pub const VERSION: u64 = 10;
     /// The records that describe a function, a variable or an alias.
@@ -42,12 +45,19 @@ pub struct Summary {
     pub calls: Vec<(GlobalId, Hotness)>,
     /// The compiler found something in it that is tied to this module.
     pub cannot_be_imported: bool,
+    /// A function from which an exception can only come by way of `calls`.
+    pub throws_only_through_calls: bool,
 }
 
 /// Has an entry for each definition.
 pub type Summaries = SecondaryMap<GlobalId, Option<Summary>>;
 
 impl Module<'_> {
+    /// The major version of the LLVM that wrote the module.
+    pub fn producer_version(&self) -> Option<u32> {
+        self.producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+    }
+
     /// `None` unless the module was compiled for ThinLTO, with a summary in a version that we know.
     pub fn thin_summary_version(&self) -> Option<u64> {
         let mut record = Vec::new();
@@ -75,6 +85,7 @@ impl Module<'_> {
             return Ok(None);
         };
         let (mut summaries, mut record) = (Summaries::with_capacity(self.globals.len()), Vec::new());
+        let knows_throwing = self.producer_version().is_some_and(|version| version >= 14);
         // Higher numbers name the targets of profiled indirect calls, which no body mentions.
         let global = |&id: &u64| (id < self.own_count.into()).then(|| GlobalId::from_u32(id as u32));
         let plain = |ids: &[u64]| ids.iter().filter_map(global).map(|id| (id, Usage::Any)).collect();
@@ -98,7 +109,7 @@ impl Module<'_> {
                 }
                 _ => {
                     summary.instruction_count = fields.next()? as u32;
-                    fields.next()?;
+                    summary.throws_only_through_calls = fields.next()? & THROWS_OR_CALLS_UNKNOWN == 0 && knows_throwing;
                     let (all, loads, stores) = (fields.next()?, fields.next()?, fields.next()?);
                     let others = all.checked_sub(loads.saturating_add(stores)).or_damaged("a summary is malformed")?;
                     for (count, usage) in [(others, Usage::Any), (loads, Usage::OnlyLoads), (stores, Usage::OnlyStores)]

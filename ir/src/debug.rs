@@ -104,7 +104,7 @@ pub struct DebugInfo {
     pub origin_of: SecondaryMap<Value, PackedOption<Origin>>,
     /// Constants and pure instructions that only meanings need. In the function they would change its numbering.
     pub(crate) shadows: Vec<Instruction>,
-    /// Slots that meanings can no longer rely on, each with what takes its place.
+    /// Slots and parameters that meanings can no longer rely on, each with what takes its place.
     pub(crate) redirects: HashMap<Value, Value>,
 }
 
@@ -123,7 +123,7 @@ impl DebugInfo {
     pub fn look_up<'a>(&'a self, function: &'a Function, mut value: Value) -> (Value, &'a Instruction) {
         if value.as_u32() < FIRST_SHADOW {
             value = function.resolve(value);
-            if function[value].opcode != Opcode::StackSlot || self.redirects.is_empty() {
+            if !matches!(function[value].opcode, Opcode::StackSlot | Opcode::Parameter) || self.redirects.is_empty() {
                 return (value, &function[value]);
             }
             match self.redirects.get(&value) {
@@ -242,6 +242,19 @@ impl Function {
             values
                 .iter()
                 .for_each(|&value| debug.origin_of[value] = debug.origin_of[value].expand().unwrap_or(origin).into());
+        }
+    }
+
+    /// Makes every use of a parameter, and the variables that it holds, mean a constant or an undefined value.
+    pub fn replace_parameter(&mut self, index: usize, known: Value) {
+        let parameter = self.parameter(index);
+        for user in self.instructions().collect::<Vec<_>>() {
+            self.operands_mut(user).iter_mut().filter(|operand| **operand == parameter).for_each(|operand| *operand = known);
+        }
+        let instruction = self[known];
+        if let Some(debug) = &mut self.debug {
+            let shadow = debug.shadow(instruction);
+            debug.redirects.insert(parameter, shadow);
         }
     }
 

@@ -47,7 +47,7 @@ pub struct BitcodeFile<'data> {
 impl<'data> BitcodeFile<'data> {
     /// The major version of the LLVM that wrote the file.
     pub fn producer_version(&self) -> Option<u32> {
-        self.module.producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+        self.module.producer_version()
     }
 
     pub fn parse(name: String, data: &'data [u8]) -> Result<Self> {

@@ -5,6 +5,7 @@
 
 mod alias;
 mod arc;
+pub mod arguments;
 mod compare_memory;
 mod copy;
 pub mod coroutines;

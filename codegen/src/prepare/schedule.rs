@@ -122,11 +122,7 @@ fn delay_updates(function: &Function, instructions: &mut [Value], feeds_phi: &[b
             continue;
         }
         let current = update.slots[0];
-        // An address made from the current value is folded into its users, which makes them readers too.
-        let reads_current = |&operand: &Value| {
-            operand == current
-                || function[operand].opcode == Opcode::PointerAdd && function.operands(operand).contains(&current)
-        };
+        let reads_current = |&operand: &Value| is_made_from(function, operand, current, 3);
         let following = instructions[index + 1..instructions.len() - 1].iter().take(WINDOW);
         let unaware = following.take_while(|&&other| !function.operands(other).contains(&value));
         let last_reader =
@@ -135,4 +131,10 @@ fn delay_updates(function: &Function, instructions: &mut [Value], feeds_phi: &[b
             instructions[index..index + distance + 2].rotate_left(1);
         }
     }
+}
+
+/// An address, and a load from it, may be folded into their users, which then read what the address is made from.
+fn is_made_from(function: &Function, value: Value, source: Value, depth: u32) -> bool {
+    let may_be_folded = depth > 0 && matches!(function[value].opcode, Opcode::Load | Opcode::PointerAdd | Opcode::ShiftLeft);
+    value == source || may_be_folded && function.operands(value).iter().any(|&operand| is_made_from(function, operand, source, depth - 1))
 }

@@ -4,14 +4,14 @@ use crate::references::{self, References, Use};
 use crate::schedule;
 use crate::thin_link::{Location, Program, Record, Unit, UnitId, mentions};
 use anyhow::{Context, Result, ensure};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use std::sync::{Arc, OnceLock};
 use thinweld_bitcode::{Global, GlobalId, GlobalKind, Layout, Linkage};
 use thinweld_codegen::assembly::{self, Assembled, Setting};
 use thinweld_ir::{
     Attributes, Block, CallSite, Data, Function, Instruction, Opcode, Signature, SymbolId, Type, runtime,
 };
-use thinweld_passes::{coroutines, heap_to_static};
+use thinweld_passes::coroutines;
 
 pub enum Kind {
     /// Its body travels apart.
@@ -226,7 +226,7 @@ impl<'a> Contents<'a> {
         Ok((definition, body))
     }
 
-    fn add(&mut self, bodies: &mut Bodies, definition: Definition<'a>, body: Option<Function>) {
+    pub(super) fn add(&mut self, bodies: &mut Bodies, definition: Definition<'a>, body: Option<Function>) {
         self.indices.insert(definition.symbol, self.definitions.len() as u32);
         self.definitions.push(definition);
         bodies.push(body);
@@ -237,7 +237,7 @@ impl<'a> Contents<'a> {
         SymbolId::from_u32((self.program.symbols.len() + self.definitions.len()) as u32)
     }
 
-    fn made_up(&self, source_name: &'a [u8], kind: Kind, references: References) -> Definition<'a> {
+    pub(super) fn made_up(&self, source_name: &'a [u8], kind: Kind, references: References) -> Definition<'a> {
         let (symbol, scope) = (self.next_symbol(), Scope::Local);
         Definition {
             symbol,
@@ -326,75 +326,6 @@ impl<'a> Contents<'a> {
         self.initialisers = entries.into_iter().map(|entry| entry.1).collect();
     }
 
-    /// Runs [`heap_to_static`] on each local variable that an allocation is stored in.
-    pub(super) fn move_heap_to_static(
-        &mut self,
-        bodies: &mut Bodies,
-        may_change: impl Fn(&Definition, &Function) -> bool,
-    ) {
-        // A program's own allocator may count on being called.
-        let is_allocator =
-            |symbol| heap_to_static::is_allocator(symbol) && self.program.symbols[symbol].definition.is_none();
-        let allocates =
-            |definition: &Definition| definition.references.iter().any(|reference| is_allocator(reference.0));
-        let candidates = self.definitions.iter().zip(&*bodies).filter(|(definition, _)| allocates(definition));
-        let candidates = candidates.filter_map(|(_, body)| body.as_ref());
-        let mut variables: Vec<u32> = (candidates.flat_map(|body| heap_to_static::candidates(body, &is_allocator)))
-            .filter_map(|symbol| self.find(symbol))
-            .filter(|&index| self.is_plain_local_variable(index))
-            .collect();
-        if variables.is_empty() {
-            return;
-        }
-        variables.sort_unstable();
-        variables.dedup();
-        let mut users: HashMap<SymbolId, Vec<usize>> =
-            variables.iter().map(|&index| (self.definitions[index as usize].symbol, Vec::new())).collect();
-        for (index, definition) in self.definitions.iter().enumerate() {
-            for (symbol, _) in &definition.references {
-                if let Some(list) = users.get_mut(symbol).filter(|list| list.last() != Some(&index)) {
-                    list.push(index);
-                }
-            }
-        }
-        let hidden_uses: HashSet<SymbolId> = self.mentioned_by_copies().collect();
-        for index in variables {
-            let Definition { symbol, source_name, .. } = self.definitions[index as usize];
-            let is_open =
-                |&user: &usize| bodies[user].as_ref().is_some_and(|body| may_change(&self.definitions[user], body));
-            if hidden_uses.contains(&symbol) || !users[&symbol].iter().all(is_open) {
-                continue;
-            }
-            let mut functions: Vec<Function> = users[&symbol].iter().filter_map(|&user| bodies[user].take()).collect();
-            let size = heap_to_static::run(&mut Vec::from_iter(&mut functions), symbol, self.next_symbol());
-            for (&user, function) in users[&symbol].iter().zip(functions) {
-                if size.is_some() {
-                    self.definitions[user].references = references::of_function(&function);
-                    self.definitions[user].is_rewritten = true;
-                }
-                bodies[user] = Some(function);
-            }
-            if let Some(size) = size {
-                let layout = Layout { size, alignment_log2: heap_to_static::ALIGNMENT_LOG2, character_size: None };
-                let kind = Kind::Variable(Arc::new(Data { size, ..Data::default() }), layout);
-                self.add(bodies, self.made_up(source_name, kind, Vec::new()), None);
-            }
-        }
-    }
-
-    /// A variable that starts as zeros, and that only this module's code can reach.
-    fn is_plain_local_variable(&self, index: u32) -> bool {
-        let Definition { kind: Kind::Variable(data, _), global: Some(global), is_root: false, .. } =
-            &self.definitions[index as usize]
-        else {
-            return false;
-        };
-        let global = &self.unit.module.globals[*global];
-        data.bytes.is_empty()
-            && data.references.is_empty()
-            && !global.is_thread_local
-            && !global.is_externally_initialised
-    }
 }
 
 /// A function that has `destructor` run when the image is unloaded.

@@ -3,6 +3,7 @@
 mod contents;
 mod inquiry;
 mod memory;
+mod rewrites;
 
 use crate::cache::{Cache, Shape};
 use crate::emit::{self, Part, Target};
@@ -100,7 +101,9 @@ fn compile_functions<'a>(
     let module = program.units[unit].name;
     let (mut contents, mut bodies) =
         info_span!("decode", module).in_scope(|| Contents::decode(program, unit, options))?;
-    contents.move_heap_to_static(&mut bodies, |definition, body| pass_settings(options, definition, body).level > 0);
+    let may_change = |definition: &Definition, body: &Function| pass_settings(options, definition, body).level > 0;
+    contents.move_heap_to_static(&mut bodies, may_change);
+    contents.spare_arguments(&mut bodies, may_change);
 
     let memory = cache.map(|cache| Memory::new(cache, &contents));
     let mut backend = Backend::new(&contents, bodies, options, memory.as_ref());

@@ -6,6 +6,7 @@ mod imports;
 mod restore;
 mod summarise;
 mod unit;
+mod unwinding;
 
 use crate::{Input, Options, schedule};
 use anyhow::{Context, Result};
@@ -93,6 +94,9 @@ pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     let mut program = Program::read(inputs, options)?;
     program.mark_live();
     program.settle_facts()?;
+    if options.level > 0 {
+        unwinding::infer(&mut program);
+    }
     let units: Vec<UnitId> = program.units.keys().collect();
     let candidates = imports::Candidates::of(&program);
     let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, &candidates, unit, options)).collect();

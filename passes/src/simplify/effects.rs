@@ -24,6 +24,10 @@ pub fn gains_from_link(function: &Function, surroundings: &dyn Surroundings) -> 
             Load => symbol(instruction.slots[0]).is_some_and(|symbol| surroundings.constant(symbol).is_some()),
             Store | MemorySet | MemoryCopy | MemoryMove => symbol(object_of(function, instruction.slots[0]))
                 .is_some_and(|symbol| surroundings.facts(symbol).is_write_only),
+            // A constant has taken the place of a parameter.
+            Compare | Branch | Switch | Select | Add | Multiply | And | Or | ZeroExtend | SignExtend | Truncate => {
+                function.as_constant(instruction.slots[0]).is_some()
+            }
             Call | Invoke => function.direct_callee(value).is_some_and(|callee| {
                 let unwinding = if instruction.opcode == Invoke { Attributes::NO_UNWIND } else { Attributes::empty() };
                 let news = surroundings.facts(callee).attributes - function.call_site(value).attributes;
