@@ -50,7 +50,7 @@ pub fn register_file(signature: &Signature) -> RegisterFile {
         order: ORDER,
         preserved: CALLEE_SAVED & !given_up(signature, DEDICATED) | extra | LINK.bit(),
         narrow: SAVED_FLOATS,
-linking: LINK.bit() | ISLAND.bit(),
+        linking: LINK.bit() | ISLAND.bit(),
     }
 }
 

@@ -140,7 +140,7 @@ pub fn separate_values<Operation>(machine: &mut MachineFunction<Operation>) {
                         class: original.class,
                         bytes: original.bytes,
                         recipe: None,
-is_precious: false,
+                        is_precious: false,
                     });
                     copies.extend([Role::Define.of(inside), Role::UseAnywhere.of(*register)]);
                     inside

@@ -249,7 +249,10 @@ impl Function {
     pub fn replace_parameter(&mut self, index: usize, known: Value) {
         let parameter = self.parameter(index);
         for user in self.instructions().collect::<Vec<_>>() {
-            self.operands_mut(user).iter_mut().filter(|operand| **operand == parameter).for_each(|operand| *operand = known);
+            self.operands_mut(user)
+                .iter_mut()
+                .filter(|operand| **operand == parameter)
+                .for_each(|operand| *operand = known);
         }
         let instruction = self[known];
         if let Some(debug) = &mut self.debug {

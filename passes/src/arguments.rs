@@ -4,8 +4,8 @@
 //! a parameter that is never read. Signatures stay as they are, and undefined arguments cost no code.
 
 use hashbrown::HashMap;
-use thinweld_ir::{Attributes, Function, Instruction, ParameterFlags, Signature, SymbolId, TailKind, Value};
 use std::sync::Arc;
+use thinweld_ir::{Attributes, Function, Instruction, ParameterFlags, Signature, SymbolId, TailKind, Value};
 
 /// With any other flag, the callee or its caller relies on more than the value.
 const HINTS: ParameterFlags = ParameterFlags::ZERO_EXTEND
@@ -42,10 +42,12 @@ impl Survey {
             return;
         }
         let uses = callee.use_counts();
-        let passed = callee.signature.parameters.iter().enumerate().map(|(index, parameter)| match uses[callee.parameter(index)] {
-            _ if !HINTS.contains(parameter.flags) => Passed::Anything,
-            0 => Passed::Unread,
-            _ => Passed::NothingYet,
+        let passed = callee.signature.parameters.iter().enumerate().map(|(index, parameter)| {
+            match uses[callee.parameter(index)] {
+                _ if !HINTS.contains(parameter.flags) => Passed::Anything,
+                0 => Passed::Unread,
+                _ => Passed::NothingYet,
+            }
         });
         self.0.insert(callee.symbol, (callee.signature.clone(), passed.collect()));
     }
@@ -60,7 +62,11 @@ impl Survey {
             }
             for (passed, &argument) in passed.iter_mut().zip(arguments) {
                 // An address would change which symbols the callee refers to, and what it may be said to touch.
-                let own = if caller.as_constant(argument).is_some() { Passed::Constant(caller[argument]) } else { Passed::Anything };
+                let own = if caller.as_constant(argument).is_some() {
+                    Passed::Constant(caller[argument])
+                } else {
+                    Passed::Anything
+                };
                 *passed = match *passed {
                     Passed::NothingYet => own,
                     known if known == own || known == Passed::Unread => known,
@@ -77,7 +83,11 @@ impl Survey {
         let mut changed = own.iter().any(is_spared);
         for (index, passed) in own.iter().enumerate().filter(|(_, passed)| is_spared(passed)) {
             let ty = function.signature.parameters[index].ty;
-            let known = if let Passed::Constant(constant) = *passed { function.intern(constant) } else { function.undefined(ty) };
+            let known = if let Passed::Constant(constant) = *passed {
+                function.intern(constant)
+            } else {
+                function.undefined(ty)
+            };
             function.replace_parameter(index, known);
         }
         for (call, callee) in calls(function).collect::<Vec<_>>() {
@@ -85,7 +95,8 @@ impl Survey {
             for index in (0..passed.len()).filter(|&index| is_spared(&passed[index])) {
                 let ty = function[function.operands(call)[1 + index]].ty;
                 function.operands_mut(call)[1 + index] = function.undefined(ty);
-                Arc::make_mut(&mut function.call_site_mut(call).signature).parameters[index].flags = ParameterFlags::empty();
+                Arc::make_mut(&mut function.call_site_mut(call).signature).parameters[index].flags =
+                    ParameterFlags::empty();
                 changed = true;
             }
         }

@@ -9,7 +9,8 @@ use thinweld_ir::{Access, Attributes, Block, Function, Instruction, Predicate, T
 const LONGEST: [u64; 2] = [32, 8];
 
 pub fn run(function: &mut Function, _: &mut Context) -> bool {
-    let longest = LONGEST[usize::from(function.attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE))];
+    let longest =
+        LONGEST[usize::from(function.attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE))];
     let length = |function: &Function, call: Value| {
         let is_comparison = function[call].opcode == Call
             && function[call].ty == Type::I32
@@ -24,7 +25,10 @@ pub fn run(function: &mut Function, _: &mut Context) -> bool {
     }
     let mut needs_order = SecondaryMap::<Value, bool>::new();
     for user in function.instructions() {
-        if function.with_constant(user, Compare).is_none_or(|test| test.1 != 0 || !function[user].predicate().is_equality()) {
+        if function
+            .with_constant(user, Compare)
+            .is_none_or(|test| test.1 != 0 || !function[user].predicate().is_equality())
+        {
             function.operands(user).iter().for_each(|&operand| needs_order[operand] = true);
         }
     }

@@ -59,7 +59,11 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
             let function = self.compute(load(Type::POINTER), Type::POINTER, &[Some(start)]);
             self.out.copy(&[(x(0), start)]);
             let operands = [Role::Use.of(function), Role::Use.of(x(0)), Role::Define.of(x(0))];
-            self.out.emit_clobbering(Form::Call { callee: None, attached: None }.with(0), &operands, LINK.bit() | ISLAND.bit());
+            self.out.emit_clobbering(
+                Form::Call { callee: None, attached: None }.with(0),
+                &operands,
+                LINK.bit() | ISLAND.bit(),
+            );
             start = self.out.temporary(Type::POINTER);
             self.out.copy(&[(start, x(0))]);
         }

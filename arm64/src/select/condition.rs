@@ -282,7 +282,8 @@ impl Selector<'_, '_> {
         let is_positive = self.function.with_constant(decider, Opcode::Compare) == Some((chosen, 0))
             && self.function[decider].predicate() == Predicate::SignedGreater;
         if is_positive && ty.bits() >= 32 && self.function.as_constant(other) == Some(0) {
-            let (sign_fill, input) = ((Shift::RightArithmetic as u32) << 22 | (ty.bits() - 1) << 10, self.source(chosen));
+            let (sign_fill, input) =
+                ((Shift::RightArithmetic as u32) << 22 | (ty.bits() - 1) << 10, self.source(chosen));
             let result = self.out.register(value);
             self.define(AND | INVERT | width(ty) | sign_fill, result, &[input, input]);
             return;

@@ -172,7 +172,8 @@ impl Selector<'_, '_> {
                 Role::Use.of(half)
             });
             let written = [(); 3].map(|()| Role::DefineEarly.of(self.out.temporary(Type::I64)));
-            let operands = [&written[..], &halves, &[Role::Use.of(address), Role::DefineEarly.of(convention::ISLAND)]].concat();
+            let operands =
+                [&written[..], &halves, &[Role::Use.of(address), Role::DefineEarly.of(convention::ISLAND)]].concat();
             self.out.emit(Form::ExchangePair.with(0), &operands);
             let low = self.compute(0x9e67_0000, ty, &[Some(written[0].register)]);
             self.insert_lane(old, low, Type::I64, written[1].register, 1);

@@ -55,7 +55,8 @@ impl<'a, Operation, const LANES: usize> Assigner<'a, Operation, LANES> {
             bundles,
             occupancy: [Occupancy::new(end), Occupancy::new(end)],
             usable: [Class::Integer, Class::Float].map(|class| {
-                file.order[class as usize].iter().fold(0, |lanes, number| lanes | 1 << number) & !lanes_of(file.linking, class)
+                file.order[class as usize].iter().fold(0, |lanes, number| lanes | 1 << number)
+                    & !lanes_of(file.linking, class)
             }),
             touched: 0,
             demanded: 0,

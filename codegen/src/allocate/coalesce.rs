@@ -63,7 +63,7 @@ pub fn coalesce<Operation>(function: &MachineFunction<Operation>, liveness: &Liv
             class: register.class,
             bytes: 8,
             has_recipe: register.recipe.is_some(),
-is_humble: register.recipe.is_some() && !register.is_precious,
+            is_humble: register.recipe.is_some() && !register.is_precious,
             definition_frequency: 0.0,
             extent: own[0].start..own[own.len() - 1].end,
             register: None,

@@ -21,7 +21,8 @@ pub fn rewrite(function: &mut Function, order: &[Block], pairs_accesses: bool) {
     let mut feeds_phi = SecondaryMap::new();
     let phis = order.iter().flat_map(|&block| function.phis(block));
     phis.flat_map(|phi| function.operands(phi)).for_each(|&input| feeds_phi[input] = true);
-    let mut rewriter = Rewriter { function, uses, blocks, feeds_phi, pairs_accesses, block: Block::ENTRY, code: Vec::new() };
+    let mut rewriter =
+        Rewriter { function, uses, blocks, feeds_phi, pairs_accesses, block: Block::ENTRY, code: Vec::new() };
     for &block in order {
         rewriter.block = block;
         let mut instructions = std::mem::take(&mut rewriter.function[block].instructions);
@@ -57,14 +58,19 @@ impl Rewriter<'_> {
             // With pairs, twice as much is worth doing without a call.
             MemoryCopy if self.pairs_accesses => {
                 let limit = crate::legalize::longest_copy(self.function);
-                let rest = self.function.as_constant(instruction.slots[2])?.checked_sub(limit).filter(|rest| (1..=limit).contains(rest))?;
+                let rest = self
+                    .function
+                    .as_constant(instruction.slots[2])?
+                    .checked_sub(limit)
+                    .filter(|rest| (1..=limit).contains(rest))?;
                 let [limit, rest] = [limit, rest].map(|length| self.function.constant(Type::I64, length));
                 let start = self.emit(MemoryCopy, ty, &[first, second, limit]);
                 self.function[start].flags = instruction.flags;
                 let [to, from] = [first, second].map(|side| self.emit(PointerAdd, Type::POINTER, &[side, limit]));
                 Some(Instruction { slots: [to, from, rest], ..instruction })
             }
-            FloatMultiply if [(Type::F32, 0x4000_0000), (Type::F64, 1 << 62)]
+            FloatMultiply
+                if [(Type::F32, 0x4000_0000), (Type::F64, 1 << 62)]
                     .contains(&(ty, self.function.as_constant(second)?)) =>
             {
                 Some(Instruction::new(FloatAdd, ty, &[first, first]))

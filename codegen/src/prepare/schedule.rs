@@ -105,9 +105,13 @@ fn best_block(block: Block, needed: Block, dominators: &Dominators, loops: &Loop
 
 /// A branch makes its comparison itself, so that should not hold back an update.
 fn delay_test(function: &Function, instructions: &mut [Value]) {
-    let Some((&last, body)) = instructions.split_last().filter(|(last, _)| function[**last].opcode == Opcode::Branch) else { return };
+    let Some((&last, body)) = instructions.split_last().filter(|(last, _)| function[**last].opcode == Opcode::Branch)
+    else {
+        return;
+    };
     let test = function[last].slots[0];
-    let following = body.iter().rev().take(WINDOW).take_while(|&&other| other != test && !function.operands(other).contains(&test));
+    let following =
+        body.iter().rev().take(WINDOW).take_while(|&&other| other != test && !function.operands(other).contains(&test));
     let (end, start) = (body.len(), body.len().saturating_sub(following.count() + 1));
     if function[test].opcode == Opcode::Compare && instructions[start] == test {
         instructions[start..end].rotate_left(1);
@@ -135,6 +139,9 @@ fn delay_updates(function: &Function, instructions: &mut [Value], feeds_phi: &[b
 
 /// An address, and a load from it, may be folded into their users, which then read what the address is made from.
 fn is_made_from(function: &Function, value: Value, source: Value, depth: u32) -> bool {
-    let may_be_folded = depth > 0 && matches!(function[value].opcode, Opcode::Load | Opcode::PointerAdd | Opcode::ShiftLeft);
-    value == source || may_be_folded && function.operands(value).iter().any(|&operand| is_made_from(function, operand, source, depth - 1))
+    let may_be_folded =
+        depth > 0 && matches!(function[value].opcode, Opcode::Load | Opcode::PointerAdd | Opcode::ShiftLeft);
+    value == source
+        || may_be_folded
+            && function.operands(value).iter().any(|&operand| is_made_from(function, operand, source, depth - 1))
 }

@@ -133,14 +133,18 @@ impl<Operation: Copy + Eq + Hash> Selection<'_, Operation> {
         let mut totals = HashMap::<Operation, f32>::new();
         for made in uses.iter().map(|&index| &self.constants.made[index as usize]).filter(|made| !made.is_cancelled) {
             let recipe = self.recipe_of(made.register);
-            recipe.into_iter().for_each(|recipe| *totals.entry(recipe).or_default() += self.frequencies.block(made.block));
+            recipe
+                .into_iter()
+                .for_each(|recipe| *totals.entry(recipe).or_default() += self.frequencies.block(made.block));
         }
         let mut kept: SmallVec<[(Operation, Register); 8]> = SmallVec::new();
         for index in uses {
             let Made { register, block, is_cancelled: false, .. } = self.constants.made[index as usize] else {
                 continue;
             };
-            let Some((recipe, frequency)) = self.recipe_of(register).map(|recipe| (recipe, totals[&recipe])) else { continue };
+            let Some((recipe, frequency)) = self.recipe_of(register).map(|recipe| (recipe, totals[&recipe])) else {
+                continue;
+            };
             let known = kept.iter().find(|entry| entry.0 == recipe).map(|entry| entry.1);
             let is_dear = (self.constants.expense)(&recipe) == Expense::Dear;
             let pays = frequency > 2.0 * self.frequency() && (!is_crowded || is_dear && frequency > 2.0 * usual);

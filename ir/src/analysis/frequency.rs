@@ -21,7 +21,9 @@ impl Frequencies {
         let mut blocks = vec![0.0_f32; function.blocks.len()];
         let mut trip_counts = vec![1.0_f32; function.blocks.len()];
         // An interpreter's loop has several entries, and so is not among the loops.
-        for &block in graph.order.iter().filter(|&&block| function[function.terminator(block)].opcode == Opcode::IndirectJump) {
+        for &block in
+            graph.order.iter().filter(|&&block| function[function.terminator(block)].opcode == Opcode::IndirectJump)
+        {
             trip_counts[block.index()] = if function[block].successors.len() > 8 { MAXIMUM_TRIP_COUNT } else { 1.0 };
         }
         // One unit of flow enters each loop, innermost first; the share that comes back gives its trip count.

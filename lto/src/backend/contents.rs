@@ -325,7 +325,6 @@ impl<'a> Contents<'a> {
         entries.sort_by_key(|entry| entry.0);
         self.initialisers = entries.into_iter().map(|entry| entry.1).collect();
     }
-
 }
 
 /// A function that has `destructor` run when the image is unloaded.

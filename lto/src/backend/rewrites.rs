@@ -15,8 +15,12 @@ impl Contents<'_> {
         let may_change: Vec<bool> = (self.definitions.iter().zip(&*bodies))
             .map(|(definition, body)| body.as_ref().is_some_and(|body| may_change(definition, body)))
             .collect();
-        let mut is_closed: Vec<bool> =
-            self.definitions.iter().zip(&may_change).map(|(definition, &may_change)| may_change && !definition.is_root).collect();
+        let mut is_closed: Vec<bool> = self
+            .definitions
+            .iter()
+            .zip(&may_change)
+            .map(|(definition, &may_change)| may_change && !definition.is_root)
+            .collect();
         let uses = self.definitions.iter().zip(&may_change).flat_map(|(definition, &may_change)| {
             definition.references.iter().filter(move |reference| reference.1 != Use::Call || !may_change)
         });
