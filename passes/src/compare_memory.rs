@@ -41,7 +41,8 @@ pub fn run(function: &mut Function, _: &mut Context) -> bool {
             let start = function[block].instructions.len();
             let differs = differs(function, block, [1, 2].map(|side| function.operands(value)[side]), length);
             function[value] = Instruction::new(ZeroExtend, Type::I32, &[differs]);
-            function.inherit_origin(&function[block].instructions[start..].to_vec(), function.origin(value));
+            let made = function[block].instructions[start..].to_vec();
+            function.inherit_origin(&made, function.origin(value));
             function[block].instructions.push(value);
         }
     }

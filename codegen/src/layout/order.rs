@@ -5,7 +5,7 @@ use super::{Code, ExitKind, Layout};
 /// Relative to the entry, blocks rarer than this go to the function's end.
 const COLD: f32 = 1.0 / 64.0;
 /// A jump that only exists because of the order costs an instruction besides the taken branch.
-const JUMP_PENALTY: f32 = 2.5;
+const JUMP_PENALTY: f32 = 1.5;
 
 impl Layout {
     /// Joins blocks into chains, heaviest edge first, then orders the chains by rank with the cold ones last.
@@ -14,16 +14,18 @@ impl Layout {
         let reachable = self.reachable();
         let mut edges = Vec::with_capacity(self.blocks.len() * 2);
         for (data, block) in self.blocks.iter().zip(0..).filter(|&(_, block)| reachable[block as usize]) {
-            let factor = match code.exit(data) {
-                None => JUMP_PENALTY,
-                Some(ExitKind::Conditional) => 1.0,
+            // If no edge falls through, the rarest takes a jump. Of equals, a side block should come before its join.
+            let rarest = data.successors.iter().map(|edge| edge.1).fold(f32::MAX, f32::min);
+            let spared = match code.exit(data) {
+                None => JUMP_PENALTY * rarest,
+                Some(ExitKind::Conditional) => 0.9 * JUMP_PENALTY * rarest,
                 Some(_) => continue,
             };
             for &(target, frequency) in &data.successors {
                 let is_backward = self.blocks[target as usize].rank <= self.blocks[block as usize].rank;
                 // A rare block in front of a busy one would drag itself into the hot code.
                 if target != 0 && frequency >= self.blocks[target as usize].frequency * COLD {
-                    edges.push((frequency * factor * if is_backward { 0.9 } else { 1.0 }, block, target));
+                    edges.push(((frequency + spared) * if is_backward { 0.9 } else { 1.0 }, block, target));
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Trades the optimiser's canonical forms for ones that make better machine code.
 
 use cranelift_entity::SecondaryMap;
+use hashbrown::HashMap;
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Access, Block, Function, Instruction, Opcode, Predicate, Type, Value, integer};
 
@@ -17,10 +18,11 @@ struct Rewriter<'a> {
 }
 
 pub fn rewrite(function: &mut Function, order: &[Block], pairs_accesses: bool) {
-    let (uses, blocks) = (function.use_counts(), SecondaryMap::with_capacity(function.values.len()));
+    extend_while_loading(function, order);
     let mut feeds_phi = SecondaryMap::new();
     let phis = order.iter().flat_map(|&block| function.phis(block));
     phis.flat_map(|phi| function.operands(phi)).for_each(|&input| feeds_phi[input] = true);
+    let (uses, blocks) = (function.use_counts(), SecondaryMap::with_capacity(function.values.len()));
     let mut rewriter =
         Rewriter { function, uses, blocks, feeds_phi, pairs_accesses, block: Block::ENTRY, code: Vec::new() };
     for &block in order {
@@ -38,6 +40,50 @@ pub fn rewrite(function: &mut Function, order: &[Block], pairs_accesses: bool) {
         }
         rewriter.function[block].instructions = std::mem::replace(&mut rewriter.code, instructions);
     }
+    function.sweep();
+}
+
+/// A load that is sign-extended does that itself, if its other users can do with the low bits of the result.
+fn extend_while_loading(function: &mut Function, order: &[Block]) {
+    let extends_load =
+        |value: Value| function[value].opcode == SignExtend && function[function[value].slots[0]].opcode == Load;
+    let mut extensions: HashMap<Value, Value> = HashMap::new();
+    for extension in function.instructions().filter(|&value| extends_load(value) && function[value].ty.is_word()) {
+        extensions.entry(function[extension].slots[0]).or_insert(extension);
+    }
+    if extensions.is_empty() {
+        return;
+    }
+    for user in function.instructions() {
+        let instruction = &function[user];
+        for operand in function.operands(user).iter().filter(|&&operand| function[operand].opcode == Load) {
+            let is_content = match instruction.opcode {
+                ZeroExtend | Phi => false,
+                SignExtend | Store => true,
+                Compare if function.as_constant(instruction.slots[1]) == Some(0) => instruction.predicate().is_signed(),
+                _ => function[*operand].ty == Type::I32,
+            };
+            if !is_content {
+                extensions.remove(operand);
+            }
+        }
+    }
+    for &block in order {
+        for value in std::mem::take(&mut function[block].instructions) {
+            if let Some(&extension) = extensions.get(&value).filter(|_| function[value].ty != Type::I1) {
+                let load = function.append(block, function[value]);
+                let wide = function.append(block, Instruction::new(SignExtend, function[extension].ty, &[load]));
+                function.inherit_origin(&[load, wide], function.origin(value));
+                function[value] = Instruction::new(Truncate, function[load].ty, &[wide]);
+                function.replace(extension, wide);
+            }
+            function[block].instructions.push(value);
+        }
+    }
+    function.sweep();
+    // What is left of a load with no other user would count as one.
+    let uses = function.use_counts();
+    extensions.keys().filter(|&&rest| uses[rest] == 0).for_each(|&rest| function.remove(rest));
     function.sweep();
 }
 

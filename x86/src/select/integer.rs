@@ -49,6 +49,7 @@ impl Selector<'_, '_> {
         let (result, size) = (self.out.register(value), wide_size_of(ty));
         match opcode {
             _ if self.out.is_sum(value) => self.add(value, result),
+            And if ty.bits() >= 32 && self.mask_bits(result, first, second) => {}
             Subtract | And | Or | Xor => self.arithmetic(opcode, result, first, second),
             Multiply => self.multiply(result, first, second),
             ShiftLeft => self.shift(SHIFT_LEFT, size, result, first, second),
@@ -164,6 +165,31 @@ impl Selector<'_, '_> {
         };
         let input = self.register(first);
         self.in_place(operation, result, input);
+    }
+
+    /// `x & !y`, and the low bits of `x`, take one instruction with BMI.
+    fn mask_bits(&mut self, result: Register, first: Value, second: Value) -> bool {
+        let (function, ones) = (self.function, thinweld_ir::integer::mask(self.function[first].ty.bits()));
+        let inner = |value: Value, opcode: Opcode| {
+            function
+                .with_constant(value, opcode)
+                .filter(|found| found.1 == ones && self.out.is_nearby(value))
+                .map(|found| found.0)
+        };
+        let amount = |shift: Option<Value>, shifted: u64| {
+            let shift = Some(&function[shift?]).filter(|shift| shift.opcode == ShiftLeft && self.features.bmi2)?;
+            (function.as_constant(shift.slots[0]) == Some(shifted)).then_some((0xf5, shift.slots[1]))
+        };
+        let found = [(first, second), (second, first)].into_iter().find_map(|(bits, mask)| {
+            let complement = inner(mask, Xor).filter(|_| self.features.bmi && self.out.use_count(mask) == 1);
+            let low = amount(inner(mask, Xor), ones).or_else(|| amount(inner(mask, Add), 1));
+            Some((bits, low.or(complement.map(|mask| (0xf2, mask)))?))
+        });
+        let Some((bits, (opcode, other))) = found else { return false };
+        let (other, source) = (self.register(other), self.source(bits, true));
+        let operation = Operation::new(Form::Vex, Encoding::new(0, 2, opcode).sized(size_of(function[first].ty)));
+        self.emit(operation, &[Role::Define.of(result), Role::Use.of(other)], &source);
+        true
     }
 
     fn multiply(&mut self, result: Register, first: Value, second: Value) {
