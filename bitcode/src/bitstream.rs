@@ -51,6 +51,20 @@ impl<'data> Bits<'data> {
         value
     }
 
+    /// The same for the width of nearly all fields. Their lengths vary too much for a branch to be predicted.
+    #[inline(always)]
+    fn variable_6(&mut self) -> u64 {
+        const MORE: u64 = 0b100000_100000_100000_100000;
+        let word = self.peek();
+        if word & MORE == MORE {
+            return self.variable(6);
+        }
+        let length = (!word & MORE).trailing_zeros() + 1;
+        self.position += length as usize;
+        let chunks = word & ((1 << length) - 1);
+        chunks & 31 | chunks >> 1 & 31 << 5 | chunks >> 2 & 31 << 10 | chunks >> 3 & 31 << 15
+    }
+
     #[inline(always)]
     fn scalar(&mut self, encoding: Scalar) -> u64 {
         const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
@@ -297,7 +311,10 @@ impl<'info, 'data> Reader<'info, 'data> {
             }
             3 => {
                 let (code, count) = (bits.variable(6), bits.count(end)?);
-                record.extend((0..count).map(|_| bits.variable(6)));
+                record.resize(count, 0);
+                for field in record.iter_mut() {
+                    *field = bits.variable_6();
+                }
                 Entry::Record(code)
             }
             _ => {
@@ -311,6 +328,7 @@ impl<'info, 'data> Reader<'info, 'data> {
                     Tail::Array(element) => {
                         let count = bits.count(end)?;
                         match element {
+                            Scalar::Variable(6) => record.extend((0..count).map(|_| bits.variable_6())),
                             Scalar::Fixed(..=8) | Scalar::Character if count > self.longest_array => {
                                 self.long_array = Some(LongArray { bits, element, count });
                                 bits.position +=

@@ -3,6 +3,7 @@
 use memmap2::Mmap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Below this size, copying a file costs less than mapping it.
@@ -31,10 +32,12 @@ impl Bytes {
             return Err(io::Error::other("it is a folder"));
         }
         let length = metadata.len();
+        // A pipe has no length.
+        let limit = if metadata.file_type().is_fifo() { u64::MAX } else { length };
         if length < SMALLEST_MAPPED || MAPPINGS.fetch_add(1, Ordering::Relaxed) >= MOST_MAPPINGS {
             let mut contents = Vec::with_capacity(length as usize);
             // With a limit, no further calls are spent on looking for the end.
-            file.take(length).read_to_end(&mut contents)?;
+            file.take(limit).read_to_end(&mut contents)?;
             return Ok(contents.into());
         }
         // SAFETY: like every linker, we rely on the build not to rewrite an input while it is being linked. Entries of

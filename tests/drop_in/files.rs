@@ -1,6 +1,8 @@
 //! Files as people save them and as accidents leave them, and the files that a link writes.
 
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
+use std::process::Stdio;
 
 use anyhow::Result;
 use thinweld_tests::process::{CommandExt, text};
@@ -104,5 +106,16 @@ fn an_auto_link_hint_is_searched_for_once() -> Result<()> {
     shop.compile("other", &hints, "")?;
     let warnings = text(&shop.linker("hello.o other.o --strict-auto-link").succeed()?.stderr);
     assert_eq!(warnings.matches("-labsent").count(), 1);
+    Ok(())
+}
+
+#[test]
+fn an_input_may_be_a_pipe() -> Result<()> {
+    let shop = Workshop::new()?;
+    shop.compile("hello", HELLO, "")?;
+    let mut link = shop.linker("hello.o -sectcreate __TEXT __note /dev/stdin").stdin(Stdio::piped()).spawn()?;
+    link.stdin.take().unwrap().write_all(b"through a pipe")?;
+    assert!(link.wait()?.success());
+    assert_has(&text(&shop.read("a.out")?), "through a pipe");
     Ok(())
 }

@@ -30,6 +30,11 @@ fn words(range: Range<Position>) -> impl Iterator<Item = (usize, u64)> {
     })
 }
 
+/// Where a segment counts as starting. A long one does so again and again, which bounds the search back for its owner.
+fn marks(segment: &Segment) -> impl Iterator<Item = Position> {
+    (segment.start..segment.end.max(segment.start + 1)).step_by(2048)
+}
+
 #[inline]
 fn any_in<const LANES: usize>(rows: &[[u64; LANES]], ranges: impl Iterator<Item = Range<Position>>) -> Lanes {
     let mut seen = [0; LANES];
@@ -70,15 +75,18 @@ impl<const LANES: usize> Occupancy<LANES> {
     pub fn insert(&mut self, register: u8, bundle: u32, segments: &[Segment]) {
         for segment in segments {
             words(segment.range()).for_each(|(word, mask)| self.taken[word][register as usize] |= mask);
-            self.starts[segment.start as usize / 64][register as usize] |= 1 << (segment.start % 64);
-            self.owners.insert((register, segment.start), (bundle, segment.end));
+            for start in marks(segment) {
+                self.starts[start as usize / 64][register as usize] |= 1 << (start % 64);
+                self.owners.insert((register, start), (bundle, segment.end));
+            }
         }
     }
 
     pub fn remove(&mut self, register: u8, segments: &[Segment]) {
         for segment in segments {
             words(segment.range()).for_each(|(word, mask)| self.taken[word][register as usize] &= !mask);
-            self.starts[segment.start as usize / 64][register as usize] &= !(1 << (segment.start % 64));
+            marks(segment)
+                .for_each(|start| self.starts[start as usize / 64][register as usize] &= !(1 << (start % 64)));
         }
     }
 

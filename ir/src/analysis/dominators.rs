@@ -55,6 +55,9 @@ impl Dominators {
     }
 
     pub fn common(&self, mut left: Block, right: Block) -> Block {
+        if self.dominates(right, left) {
+            return right;
+        }
         while !self.dominates(left, right) {
             left = self.immediate(left);
         }
