@@ -9,7 +9,7 @@ use std::sync::Arc;
 use thinweld_bitcode::{Global, GlobalId, GlobalKind, Linkage, Module};
 use thinweld_ir::text::{self, Item, ItemKind, Scope};
 use thinweld_ir::{Data, Function, SymbolId};
-use thinweld_passes::{Settings, Surroundings, SymbolFacts, heap_to_static};
+use thinweld_passes::{Costs, Settings, Surroundings, SymbolFacts, heap_to_static};
 
 /// Decodes all of a bitcode file.
 pub fn decode(data: &[u8]) -> Result<text::Module> {
@@ -66,7 +66,9 @@ pub fn optimise(data: &[u8], passes: &[String], level: u8) -> Result<text::Modul
             heap_to_static::run_on_module(&mut module);
         }
         for_each_function(&mut module, |function, rest| thinweld_passes::optimise(function, rest, settings).map(drop))?;
-        for_each_function(&mut module, |function, rest| thinweld_passes::finish(function, rest, settings))?;
+        for_each_function(&mut module, |function, rest| {
+            thinweld_passes::finish(function, rest, settings, Costs::default())
+        })?;
     }
     for name in passes {
         match name.as_str() {

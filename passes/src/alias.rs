@@ -50,6 +50,11 @@ pub fn object_of(function: &Function, pointer: Value) -> Value {
     object
 }
 
+/// What a load gives or a store takes.
+pub fn data_type(function: &Function, access: Value) -> thinweld_ir::Type {
+    function[if function[access].opcode == Opcode::Store { function[access].slots[1] } else { access }].ty
+}
+
 impl Location {
     pub fn new(function: &Function, pointer: Value, size: Option<u64>) -> Location {
         let (base, offset) = strip_offsets(function, pointer);

@@ -6,9 +6,11 @@
 mod alias;
 mod arc;
 pub mod arguments;
+mod builder;
 mod compare_memory;
 mod copy;
 pub mod coroutines;
+mod costs;
 mod counted_loop;
 mod dead_code;
 mod dead_stores;
@@ -18,10 +20,12 @@ pub mod heap_to_static;
 mod hoist;
 mod induction;
 mod inline;
+mod linear;
 mod loop_shape;
 mod pointer_phis;
 mod promote_slots;
 mod reduce_strength;
+mod share_addresses;
 mod simplify;
 mod ssa;
 mod surroundings;
@@ -30,8 +34,9 @@ mod unroll;
 mod vectorise;
 
 use anyhow::{Context as _, Result};
+pub use costs::Costs;
 pub use surroundings::*;
-use thinweld_ir::{Function, SymbolId};
+use thinweld_ir::{Attributes, Function, SymbolId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -51,6 +56,7 @@ pub struct Report {
 struct Context<'a> {
     surroundings: &'a dyn Surroundings,
     settings: Settings,
+    costs: Costs,
     report: Report,
     /// An indirect call has become direct since inlining last ran.
     has_new_callee: bool,
@@ -82,6 +88,7 @@ passes! {
     POINTER_PHIS "pointer-phis" pointer_phis::run,
     HOIST "hoist" hoist::run,
     REDUCE_STRENGTH "reduce-strength" reduce_strength::run,
+    SHARE_ADDRESSES "share-addresses" share_addresses::run,
     UNROLL "unroll" unroll::run,
     ARC_CONTRACT "arc-contract" arc::contract,
 }
@@ -89,9 +96,13 @@ passes! {
 /// How often the clean-up, and inlining of calls that it made direct, are repeated at most.
 const ROUNDS: usize = 3;
 
+fn is_for_size(function: &Function) -> bool {
+    function.attributes.intersects(Attributes::OPTIMISE_SIZE | Attributes::MINIMISE_SIZE)
+}
+
 impl<'a> Context<'a> {
     fn new(surroundings: &'a dyn Surroundings, settings: Settings) -> Self {
-        Context { surroundings, settings, report: Report::default(), has_new_callee: false }
+        Context { surroundings, settings, costs: Costs::default(), report: Report::default(), has_new_callee: false }
     }
 
     fn run(&mut self, pass: Pass, function: &mut Function) -> Result<bool> {
@@ -158,10 +169,22 @@ pub fn optimise(function: &mut Function, surroundings: &dyn Surroundings, settin
 }
 
 /// The passes after which a body is no longer fit for inlining, ARC contraction among them. Code generation follows.
-pub fn finish(function: &mut Function, surroundings: &dyn Surroundings, settings: Settings) -> Result<()> {
-    let mut context = Context::new(surroundings, settings);
-    if settings.level >= 2 && context.run(REDUCE_STRENGTH, function)? | context.run(UNROLL, function)? {
-        context.run(SIMPLIFY, function)?;
+pub fn finish(
+    function: &mut Function,
+    surroundings: &dyn Surroundings,
+    settings: Settings,
+    costs: Costs,
+) -> Result<()> {
+    let mut context = Context { costs, ..Context::new(surroundings, settings) };
+    if settings.level >= 2 {
+        if context.run(UNROLL, function)? {
+            for pass in [SIMPLIFY, DEAD_CODE, FLOW] {
+                context.run(pass, function)?;
+            }
+        }
+        if context.run(SHARE_ADDRESSES, function)? | context.run(REDUCE_STRENGTH, function)? {
+            context.run(DEAD_CODE, function)?;
+        }
     }
     context.run(ARC_CONTRACT, function)?;
     Ok(())

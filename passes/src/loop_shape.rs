@@ -7,6 +7,7 @@ use thinweld_ir::{Block, Function, Opcode, Value};
 
 pub struct LoopNest {
     pub graph: FlowGraph,
+    pub dominators: Dominators,
     pub loops: Loops,
     pub frequencies: Frequencies,
     /// Where each instruction is; passes keep it current for what they move or make.
@@ -19,7 +20,7 @@ impl LoopNest {
         let analyse = |graph: FlowGraph| {
             let dominators = Dominators::new(&graph);
             let loops = Loops::new(&graph, &dominators);
-            (graph, loops)
+            (graph, dominators, loops)
         };
         let graph = FlowGraph::new(function);
         let goes_back = |&block: &Block| {
@@ -28,17 +29,17 @@ impl LoopNest {
         if !graph.order.iter().any(goes_back) {
             return None;
         }
-        let (mut graph, mut loops) = analyse(graph);
+        let (mut graph, mut dominators, mut loops) = analyse(graph);
         let added = loops.all.keys().filter(|&id| add_preheader(function, &graph, &loops, id)).count();
         if added > 0 {
-            (graph, loops) = analyse(FlowGraph::new(function));
+            (graph, dominators, loops) = analyse(FlowGraph::new(function));
         }
         let mut blocks = SecondaryMap::with_default(Block::ENTRY);
         blocks.resize(function.values.len());
         for &block in &graph.order {
             function[block].instructions.iter().for_each(|&value| blocks[value] = block);
         }
-        Some(LoopNest { frequencies: Frequencies::new(function, &graph, &loops), graph, loops, blocks })
+        Some(LoopNest { frequencies: Frequencies::new(function, &graph, &loops), graph, dominators, loops, blocks })
     }
 
     /// There is none if the loop is entered by unwinding or by a computed jump.
@@ -51,6 +52,19 @@ impl LoopNest {
 
     pub fn is_invariant(&self, id: Loop, value: Value) -> bool {
         !self.loops.contains(id, self.blocks[value])
+    }
+
+    /// Per value, whether it is used outside the innermost loop that computes it.
+    pub fn escaping_values(&self, function: &Function) -> SecondaryMap<Value, bool> {
+        let mut escapes = SecondaryMap::with_capacity(function.values.len());
+        for &block in &self.graph.order {
+            for &operand in function[block].instructions.iter().flat_map(|&user| function.operands(user)) {
+                if self.loops.innermost(self.blocks[operand]).is_some_and(|id| !self.loops.contains(id, block)) {
+                    escapes[operand] = true;
+                }
+            }
+        }
+        escapes
     }
 
     /// Puts an instruction just before a block's terminator.

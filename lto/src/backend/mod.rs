@@ -299,7 +299,7 @@ impl<'a> Backend<'a> {
     ) -> Result<CompiledFunction> {
         let settings = pass_settings(self.options, &self.contents.definitions[index as usize], &body);
         let inquiry = Inquiry::for_generating(self, index);
-        thinweld_passes::finish(&mut body, &inquiry, settings)?;
+        thinweld_passes::finish(&mut body, &inquiry, settings, target.costs)?;
         let mut code = (target.compile)(body, &inquiry, thinweld_codegen::Settings { verify: self.options.verify })?;
         if let Some((memory, shape)) = self.memory.zip(shape) {
             memory.keep_code(&Task { index, level: settings.level, shape }, &inquiry, &mut code);

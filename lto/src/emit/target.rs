@@ -7,6 +7,7 @@ use thinweld_codegen::assembly::Dialect;
 use thinweld_codegen::outline::outline;
 use thinweld_codegen::{CompiledFunction, Environment, Settings};
 use thinweld_ir::{Function, SymbolId};
+use thinweld_passes::Costs;
 
 type Outline = fn(&mut [&mut CompiledFunction], &dyn Fn(usize) -> SymbolId) -> Vec<CompiledFunction>;
 
@@ -14,6 +15,7 @@ pub struct Target {
     pub compile: fn(Function, &dyn Environment, Settings) -> Result<CompiledFunction>,
     pub outline: Outline,
     pub dialect: &'static Dialect,
+    pub costs: Costs,
     pub(super) cpu_type: u32,
     pub(super) cpu_subtype: u32,
     /// Fills the gaps between functions.
@@ -32,6 +34,13 @@ impl Target {
                 compile: thinweld_x86::compile,
                 outline: outline::<thinweld_x86::Calling>,
                 dialect: &thinweld_x86::DIALECT,
+                costs: Costs {
+                    registers: 14,
+                    preserved_registers: 5,
+                    has_full_addresses: true,
+                    has_stepping_accesses: false,
+                    has_regular_vectors: false,
+                },
                 cpu_type: macho::CPU_TYPE_X86_64,
                 cpu_subtype: macho::CPU_SUBTYPE_X86_64_ALL,
                 code_padding: 0x90,
@@ -43,6 +52,13 @@ impl Target {
                 compile: thinweld_arm64::compile,
                 outline: outline::<thinweld_arm64::Calling>,
                 dialect: &thinweld_arm64::DIALECT,
+                costs: Costs {
+                    registers: 26,
+                    preserved_registers: 10,
+                    has_full_addresses: false,
+                    has_stepping_accesses: true,
+                    has_regular_vectors: true,
+                },
                 cpu_type: macho::CPU_TYPE_ARM64,
                 cpu_subtype: macho::CPU_SUBTYPE_ARM64_ALL,
                 code_padding: 0,

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use thinweld_ir::text::{ItemKind, function_to_text, parse_module};
 use thinweld_ir::{Data, Function, SymbolId};
-use thinweld_passes::{Settings, Surroundings, SymbolFacts, finish, optimise, run_named};
+use thinweld_passes::{Costs, Settings, Surroundings, SymbolFacts, finish, optimise, run_named};
 
 use generate::{Shape, awkward_number};
 use interpret::{Stop, behaviours};
@@ -113,6 +113,6 @@ fn all_passes_work_together() {
     check(Shape::Loops, 2_000, |function, table| {
         passes(&["simplify", "thread-jumps", "flow", "hoist"])(function, table)?;
         optimise(function, table, SETTINGS)?;
-        finish(function, table, SETTINGS)
+        finish(function, table, SETTINGS, Costs::default())
     });
 }
