@@ -140,3 +140,19 @@ fn a_folder_for_objects_replaces_no_file_but_an_empty_one_or_our_own() -> Result
     }
     Ok(())
 }
+
+#[test]
+fn a_module_stays_cached_if_an_edit_spares_what_it_has_inlined() -> Result<()> {
+    let shop = workshop()?;
+    shop.compile("main", MAIN, "-O2 -flto=thin")?;
+    let link = || anyhow::Ok(text(&shop.linker(&format!("{LINK} -cache_path_lto cache")).succeed()?.stderr));
+    link()?;
+    compile_parts(&shop, "x++;")?;
+    assert_has(&link()?, "cached modules: 2\n");
+    assert_eq!(shop.execute("a.out")?, "334");
+
+    shop.compile("parts", &text(&shop.read("parts.c")?).replace("3 * x", "5 * x"), "-O2 -g -flto=thin")?;
+    assert_has(&link()?, "cached modules: 1\n");
+    assert_eq!(shop.execute("a.out")?, "344");
+    Ok(())
+}

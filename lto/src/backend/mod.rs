@@ -82,8 +82,12 @@ pub fn compile<'a>(
     }
     let (part, account) = compile_functions(program, unit, target, options, cache)?;
     let _span = info_span!("write object", module).entered();
+    let descriptions =
+        part.compiled.iter().filter_map(|function| function.1.debug.as_ref().filter(|_| cache.is_some()));
+    let described = descriptions.flat_map(|it| it.scopes.values()).map(|scope| UnitId::from_u32(scope.node.module));
+    let described = described.filter(|&other| other != unit).collect();
     let object = emit::build(vec![part], target, options)?;
-    entry.iter().for_each(|(cache, key)| cache.keep_object(key, &object, &account.imported));
+    entry.iter().for_each(|(cache, key)| cache.keep_object(key, &object, &account.imported, &described));
     Ok((object.into(), account.statistics))
 }
 

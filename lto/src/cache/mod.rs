@@ -42,8 +42,7 @@ pub struct Cache<'a> {
     /// Of the compiler and the options.
     setting: Digest,
     modules: PrimaryMap<UnitId, Module>,
-    /// `None` where several modules have the same bytes.
-    by_contents: HashMap<Digest, Option<UnitId>>,
+    by_lineage: HashMap<Digest, UnitId>,
 }
 
 struct Module {
@@ -59,8 +58,8 @@ pub struct Shared {
     /// Of a function, whose places in the source are entries of `legend`.
     pub body: Option<Arc<Function>>,
     pub legend: Legend,
-    /// Its summary lists every symbol that it names.
-    is_summarised: bool,
+    /// Of its shape, and of the names that it and its summary mention. `None` if the summary leaves one out.
+    named_digest: Option<Digest>,
 }
 
 impl<'a> Cache<'a> {
@@ -76,12 +75,9 @@ impl<'a> Cache<'a> {
         };
         let modules: Vec<Module> = units.par_iter().zip(lineages(program, setting)).map(read).collect();
         let modules: PrimaryMap<UnitId, Module> = modules.into();
-        let mut by_contents = HashMap::with_capacity(modules.len());
-        for (id, module) in &modules {
-            by_contents.entry(module.contents).and_modify(|only| *only = None).or_insert(Some(id));
-        }
+        let by_lineage = modules.iter().map(|(id, module)| (module.lineage, id)).collect();
         let records = carried::Records::of(program);
-        Cache { program, folder: Folder::new(path), records, setting, modules, by_contents }
+        Cache { program, folder: Folder::new(path), records, setting, modules, by_lineage }
     }
 
     pub fn pack(&self, unit: UnitId) -> Pack<'_> {
@@ -100,9 +96,13 @@ impl<'a> Cache<'a> {
                 (Shape::of_data(&*unit.data(global).ok()?), None, Legend::default())
             };
             let listed = unit.summary(global).into_iter().flat_map(mentions).chain([global]);
-            let listed: HashSet<_> = listed.map(|global| unit.symbols[global]).collect();
-            let is_summarised = shape.symbols.iter().all(|symbol| listed.contains(symbol));
-            Some(Box::new(Shared { shape, body, legend, is_summarised }))
+            let listed: Vec<_> = listed.map(|global| unit.symbols[global]).collect();
+            let set: HashSet<_> = listed.iter().collect();
+            let named_digest = shape.symbols.iter().all(|symbol| set.contains(symbol)).then(|| {
+                let names = shape.symbols.iter().chain(&listed).map(|&symbol| self.program.object_name(symbol));
+                Digester::of((shape.digest, names.collect::<Vec<_>>()))
+            });
+            Some(Box::new(Shared { shape, body, legend, named_digest }))
         };
         let all = self.modules[id].shared.get_or_init(|| unit.symbols.keys().map(|_| OnceLock::new()).collect());
         all[global].get_or_init(read).as_deref()

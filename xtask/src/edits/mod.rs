@@ -54,12 +54,12 @@ fn check(architecture: Architecture, linker: &Linker, seed: u64, edits: usize) -
     let [cached, cold] = ["cached", "cold"].map(|name| folder.join(name));
     [&cached, &cold].into_iter().try_for_each(fs::create_dir_all)?;
 
-    let (mut model, mut compiled, mut totals) = (Model::new(seed), vec![Default::default(); MODULES], [0; 2]);
+    let (mut model, mut compiled, mut totals) = (Model::new(seed), vec![(String::new(), Vec::new()); MODULES], [0; 2]);
     for number in 0..=edits {
         let edit = if number == 0 { "none" } else { model.edit() };
         for (module, previous) in compiled.iter_mut().enumerate() {
             let (source, flags) = (model.source(module), model.flags(module));
-            if *previous != (source.clone(), flags.clone()) {
+            if (&previous.0, &previous.1) != (&source, &flags) {
                 let name = format!("m{module}.cpp");
                 fs::write(folder.join(&name), &source)?;
                 architecture.clang().current_dir(&folder).args(["-c", "-w", &name]).args(&flags).succeed()?;
