@@ -93,6 +93,8 @@ named_enum! {
         MathBinary "math2",
         /// The lanes of two vectors, each truncated to half its width. Only legalising makes it.
         Pack "pack",
+        /// Vectors or groups of them that one instruction takes together, with the type of one. Only legalising makes it.
+        Group "group",
         /// Vector, index.
         ExtractLane "extract",
 
@@ -156,6 +158,11 @@ named_enum! {
         Load "load",
         /// Address, value. Detail and payload as for `Load`.
         Store "store",
+        /// Address, and an undefined vector of the right type; a tuple of one for each field of the records there.
+        /// Detail: the number of fields. Only legalising makes this and the next.
+        LoadFields "load_fields",
+        /// Address, and a `Group` of the fields.
+        StoreFields "store_fields",
         /// Address, value; gives the old value. Detail: an `Access` with an [`AtomicOperation`].
         AtomicUpdate "atomic",
         /// Address, expected, new; a tuple of the old value and success. Detail: an `Access`.
@@ -235,7 +242,7 @@ const fn operand_count(opcode: Opcode) -> u8 {
     match opcode {
         Phi | Call | ArcUse | Invoke | Return => LIST,
         CompareExchange | MemoryCopy | MemoryMove | MemorySet => 3,
-        Store | AtomicUpdate | VariadicCopy | Resume => 2,
+        Store | LoadFields | StoreFields | AtomicUpdate | VariadicCopy | Resume => 2,
         Forward | Load | Prefetch | DynamicAllocate | StackRestore | LifetimeStart | LifetimeEnd | Assume
         | VariadicStart | VariadicArgument | Opaque | Coroutine | Branch | Switch | IndirectJump => 1,
         _ if within(opcode, Add, ExtractLane) => 2,

@@ -220,7 +220,8 @@ impl<'a> Encoder<'a> for Emitter<'a> {
             Form::Fields { used, effect } => self.fields(word, used, effect, operands),
             Form::Tied => {
                 self.tie(operands[0], operands[1]);
-                let registers: Vec<u32> = operands.iter().take(1).chain(&operands[2..]).copied().map(number).collect();
+                let registers: Vec<u32> =
+                    operands.iter().take(1).chain(&operands[2..]).take(3).copied().map(number).collect();
                 self.word(with_fields(word, &registers));
             }
             Form::Access { base, offset, may_merge } => {

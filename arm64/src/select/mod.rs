@@ -4,6 +4,7 @@ mod call;
 mod condition;
 mod float;
 mod fusions;
+mod groups;
 mod integer;
 mod intrinsics;
 mod memory;
@@ -45,7 +46,8 @@ pub fn supports(function: &Function, value: Value) -> bool {
             [ty, input].iter().any(|other| matches!(*other, Type::F32 | Type::F64))
         }
         _ if types.any(|ty| ty.is_float() && !matches!(ty, Type::F32 | Type::F64)) => false,
-        Load | Store | CompareExchange | Project | Select => true,
+        Load | Store | LoadFields | StoreFields | Group | CompareExchange | Project | Select => true,
+        Intrinsic if function[operands[0]].opcode == Group => groups::as_look_up(function, value).is_some(),
         Intrinsic => intrinsics::supports(function, value),
         _ if ty.is_vector() || input.is_vector() => vector::supports(function, value),
         Add | Subtract | Multiply | ShiftLeft | Compare => input != Type::I1,
@@ -112,7 +114,11 @@ impl<'a, 'b> Selector<'a, 'b> {
             Freeze | Opaque | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
             Intrinsic if self.widening(value).is_some() => {}
+            Intrinsic if let Some(keeps) = groups::as_look_up(self.function, value) => {
+                self.look_up_in_group(value, keeps)
+            }
             Intrinsic => self.intrinsic(value),
+            LoadFields | StoreFields => self.access_fields(value),
             Select if self.function[first].ty.is_vector() => self.vector(value),
             Select => self.choose(value),
             WithOverflow => self.overflow(value),

@@ -5,7 +5,7 @@ use super::values::Parts;
 use crate::{OrDamaged, damaged};
 use anyhow::Result;
 use smallvec::smallvec;
-use thinweld_ir::{Opcode, Predicate, Type, Value};
+use thinweld_ir::{Opcode, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arrangement {
@@ -69,8 +69,10 @@ impl Decoder<'_> {
             this.operation(Opcode::Load, ty, &[address])
         };
         let stored: Parts = match (operation, leading) {
-            (Neon::LookUp { keeps }, [first, rest @ ..]) => {
-                return Ok(smallvec![self.look_up(keeps.then_some(*first), if keeps { rest } else { leading }, last)]);
+            (Neon::LookUp { keeps }, [first, rest @ ..]) if rest.len() > usize::from(keeps) => {
+                let operands = [self.pick_lanes(if keeps { rest } else { leading }, |lane| lane), last, *first];
+                let name = if keeps { "aarch64.neon.tbx" } else { "aarch64.neon.tbl" };
+                return Ok(smallvec![self.target_intrinsic(name, ty, &operands[..2 + usize::from(keeps)])]);
             }
             (Neon::ByLane(name), &[left, right]) => {
                 let lane = self.function.as_constant(last).or_damaged("the lane is not constant")?;
@@ -93,26 +95,18 @@ impl Decoder<'_> {
                 };
                 return Ok((0..count).map(repeat).collect());
             }
-            (Neon::Load(arrangement, count), []) => {
-                let mut vectors: Parts = (0..count).map(|index| load(self, ty, index)).collect();
-                if arrangement == Arrangement::Interleaved && count == 3 {
-                    return Ok((0..3).map(|index| self.pick_lanes(&vectors, |lane| lane * 3 + index)).collect());
-                }
-                // Each round takes the even lanes of the whole and then the odd ones.
-                for _ in (0..count.ilog2()).filter(|_| arrangement == Arrangement::Interleaved) {
-                    let halves = (0..2).flat_map(|odd| vectors.chunks(2).map(move |pair| (odd, [pair[0], pair[1]])));
-                    vectors = halves.map(|(odd, pair)| self.shuffle(ty, pair, |lane| 2 * lane + odd)).collect();
-                }
-                return Ok(vectors);
+            (Neon::Load(Arrangement::Interleaved, count), []) => {
+                let whole = load(self, ty.vector(count * lanes), 0);
+                return Ok((0..count).map(|index| self.shuffle(ty, [whole; 2], |lane| lane * count + index)).collect());
             }
+            (Neon::Load(_, count), []) => return Ok((0..count).map(|index| load(self, ty, index)).collect()),
             (Neon::Store(Arrangement::Whole), vectors) => vectors.into(),
             (Neon::Store(Arrangement::Lane), [vectors @ .., lane]) => {
                 vectors.iter().map(|&vector| self.operation(Opcode::ExtractLane, element, &[vector, *lane])).collect()
             }
-            (Neon::Store(_), vectors) => {
+            (Neon::Store(_), vectors @ [_, _, ..]) => {
                 let count = vectors.len() as u32;
-                let source = |position: u32| position % count * lanes + position / count;
-                (0..count).map(|index| self.pick_lanes(vectors, |lane| source(index * lanes + lane))).collect()
+                smallvec![self.pick_lanes(vectors, |position| position % count * lanes + position / count)]
             }
             _ => return Err(damaged("the arguments are wrong")),
         };
@@ -128,32 +122,14 @@ impl Decoder<'_> {
         self.operation(Opcode::PointerAdd, Type::POINTER, &[pointer, offset])
     }
 
-    /// `source` numbers the lanes of all the vectors through.
+    /// One vector with as many lanes as two to four have together. `source` numbers theirs through.
     fn pick_lanes(&mut self, vectors: &[Value], source: impl Fn(u32) -> u32) -> Value {
-        let (ty, mut whole) = (self.function[vectors[0]].ty, vectors[0]);
-        for (&next, step) in vectors[1..].iter().zip(1..) {
-            whole =
-                self.shuffle(ty, [whole, next], |lane| match (source(lane) / ty.lanes(), source(lane) % ty.lanes()) {
-                    (0, place) if step == 1 => place,
-                    (vector, place) if vector == step => ty.lanes() + place,
-                    _ => lane,
-                });
+        let ty = self.function[vectors[0]].ty;
+        let mut sides = [vectors[0], vectors[1]];
+        if let [_, _, third, ..] = *vectors {
+            sides = [sides, [third, vectors[vectors.len() - 1]]]
+                .map(|pair| self.shuffle(ty.vector(2 * ty.lanes()), pair, |lane| lane));
         }
-        whole
-    }
-
-    /// A look-up in one register gives zero beyond it, so those of all registers can be joined.
-    fn look_up(&mut self, kept: Option<Value>, tables: &[Value], indices: Value) -> Value {
-        let ty = self.function[indices].ty;
-        let mut whole = self.function.splat(ty, 0);
-        for (&table, position) in tables.iter().zip(0..) {
-            let own = self.with_constant(Opcode::Subtract, indices, 16 * position);
-            let found = self.target_intrinsic("aarch64.neon.tbl1", ty, &[table, own]);
-            whole = if position == 0 { found } else { self.operation(Opcode::Or, ty, &[whole, found]) };
-        }
-        let Some(kept) = kept else { return whole };
-        let limit = self.function.splat(ty, 16 * tables.len() as u64);
-        let is_within = self.compare(Predicate::UnsignedLess, indices, limit);
-        self.operation(Opcode::Select, ty, &[is_within, whole, kept])
+        self.shuffle(ty.vector(vectors.len() as u32 * ty.lanes()), sides, source)
     }
 }

@@ -57,8 +57,11 @@ impl Legalizer<'_> {
                 let [low, high] = halves_of(ty);
                 let halves = [(low, 0), (high, low.bytes())]
                     .map(|(half, offset)| self.load(&instruction, half, first, offset.into()));
-                self.join(ty, halves)
+                let whole = self.join(ty, halves);
+                self.load_fields(value, whole);
+                whole
             }
+            Store if let Some(store) = self.store_fields(&instruction) => store,
             Store => {
                 let [low, high] = self.halves(second);
                 self.store(&instruction, low, first, 0);

@@ -10,6 +10,7 @@ mod division;
 mod expand;
 mod half_floats;
 mod integers;
+mod interleaving;
 mod long_vectors;
 mod masks;
 mod memory;
@@ -25,6 +26,7 @@ pub use memory::longest_copy;
 use anyhow::{Result, bail};
 use half_floats::is_half;
 use hashbrown::HashMap;
+use interleaving::Interleavings;
 use long_vectors::{halves_of, is_halved};
 use masks::holds_bits;
 use short_vectors::padded_type;
@@ -45,6 +47,7 @@ struct Legalizer<'a> {
     masks: HashMap<Value, Value>,
     /// Those of the current block, by their operands.
     shuffles: HashMap<[Value; 3], Value>,
+    interleavings: Interleavings,
     /// Phis of illegal types, whose parts get their inputs last.
     split_phis: Vec<Value>,
     /// Per normal destination, the original and the rewritten invoke whose results must be put together there.
@@ -84,6 +87,7 @@ fn part_types(ty: Type) -> SmallVec<[Type; 4]> {
 pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> bool) -> Result<()> {
     boundaries::split_invoke_edges(function);
     let mut legalizer = Legalizer {
+        interleavings: Interleavings::new(function),
         function,
         supports,
         code: Vec::new(),

@@ -92,7 +92,7 @@ impl Legalizer<'_> {
                 widened.flags.set(SHORT_INPUT, padded_type(input).is_some());
                 for slot in widened.slots.iter_mut() {
                     if !is_legal(self.ty(*slot)) {
-                        *slot = padded_type(self.ty(*slot)).map(|_| self.pad(*slot))?;
+                        *slot = register_for(self.ty(*slot)).and_then(|_| self.group(*slot))?;
                     }
                 }
                 self.try_emit(Some(widened).filter(|widened| is_legal(widened.ty))?)?

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use thinweld_ir::{Instruction, Opcode, Type, Value};
 
 /// A vector and one of its lanes, unless any will do.
-type Pick = Option<(Value, u32)>;
+pub type Pick = Option<(Value, u32)>;
 
 fn distinct_inputs(picks: &[Pick]) -> Parts {
     let mut inputs = Parts::new();

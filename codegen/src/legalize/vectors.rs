@@ -159,7 +159,7 @@ impl Legalizer<'_> {
                 }
                 self.build_vector(ty, &lanes)
             }
-            Shuffle => self.gather(ty, &self.picks(&instruction)),
+            Shuffle => self.lower_shuffle(&instruction),
             Reduce => self.lower_reduction(&instruction)?,
             Intrinsic => return None,
             SignMask => {

@@ -30,7 +30,7 @@ use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loop, Loops};
 use thinweld_ir::debug::Origin;
 use thinweld_ir::{Attributes, Block, Flags, Function, Opcode, Slot, Type, Value};
 
-/// On an `Intrinsic` or a `Reduce`: only the low 64 bits of its first operand count.
+/// On an `Intrinsic` or a `Reduce`: only the low 64 bits of its first operand count. On an access to fields, those of each.
 pub const SHORT_INPUT: Flags = Flags::from_bits_retain(1);
 /// The same for its result.
 pub const SHORT_RESULT: Flags = Flags::from_bits_retain(2);
@@ -80,6 +80,7 @@ pub struct Selection<'a, Operation> {
     failure: Option<String>,
     /// Whether the current block has needed the frame so far.
     uses_frame: bool,
+    turns: usize,
     /// Counted from the end, the block's call that may unwind.
     invoke: Option<usize>,
     origin: Option<Origin>,
@@ -109,6 +110,12 @@ impl<Operation: Copy> Selection<'_, Operation> {
 
     pub fn class(&self, register: Register) -> Class {
         self.machine.class(register)
+    }
+
+    /// A number that is one greater each time.
+    pub fn take_turn(&mut self) -> usize {
+        self.turns += 1;
+        self.turns
     }
 
     pub fn is_demanded(&self, value: Value) -> bool {
@@ -393,6 +400,7 @@ pub(crate) fn select<T: Target>(
         constant_indices: HashMap::new(),
         failure: None,
         uses_frame: false,
+        turns: 0,
         invoke: None,
         origin: None,
     };
