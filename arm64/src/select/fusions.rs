@@ -4,14 +4,25 @@ use super::Selector;
 use super::float::{INSERT_BITS, precision};
 use super::vector::{UNSIGNED, WHOLE, lane_size};
 use super::widths::{as_long_distance, as_long_product, half_size, sign_of_intrinsic};
-use thinweld_codegen::selection::{Values, complemented, inserted_scalar, repeated_lane, uncast, uniform_shift_amount};
+use crate::convention::v;
+use thinweld_codegen::machine::Register;
+use thinweld_codegen::selection::{
+    SHORT_RESULT, Values, complemented, inserted_scalar, repeated_lane, uncast, uniform_shift_amount,
+};
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Flags, Opcode, Value};
+use thinweld_ir::{Flags, Function, Opcode, Value};
 
 const NOT: u32 = 0x6e20_5800;
 
 fn both_orders([first, second, _]: [Value; 3]) -> [(Value, Value); 2] {
     [(first, second), (second, first)]
+}
+
+/// For an intrinsic that shifts right by a constant and rounds: the bits that give its sign and amount.
+fn as_rounding_shift(function: &Function, value: Value) -> Option<u32> {
+    let (sign, bits) = (sign_of_intrinsic(function, value, "rshl")?, function[value].ty.element_bits());
+    let amount = u32::from((function.as_splat(function[value].slots[1])? as u8).wrapping_neg());
+    (1..=bits).contains(&amount).then(|| sign | (2 * bits - amount) << 16)
 }
 
 impl Selector<'_, '_> {
@@ -57,6 +68,17 @@ impl Selector<'_, '_> {
                 }
                 None => return None,
             },
+            Multiply => self.multiply_by_lane(0x4f00_8000 | lane_size(ty), value, [first, second], None)?,
+            Intrinsic if let Some(bits) = as_rounding_shift(function, value) => {
+                self.on_values(0x4f00_2400 | bits, value, &[first])
+            }
+            Intrinsic => {
+                let rounds = ["qdmulh", "qrdmulh"]
+                    .iter()
+                    .position(|stem| sign_of_intrinsic(function, value, stem).is_some() && ty.is_vector())?;
+                let size = lane_size(ty) | if instruction.flags.contains(SHORT_RESULT) { 0 } else { WHOLE };
+                self.multiply_by_lane(0x0f00_c000 | (rounds as u32) << 12 | size, value, [first, second], None)?
+            }
             FloatMultiply => {
                 let (bits, sources) = self.by_lane(value)?;
                 self.on_values(0x4f80_9000 | bits, value, &sources);
@@ -95,6 +117,51 @@ impl Selector<'_, '_> {
         })
     }
 
+    /// For lanes of 16 or 32 bits that only one instruction needs repeated: the vector and the lane.
+    pub(super) fn as_single_lane(&self, repeated: Value) -> Option<(Value, u8)> {
+        let size = self.function[repeated].ty.element().bytes() as u8;
+        let is_in_vector = |&(vector, lane): &(Value, u8)| inserted_scalar(self.function, vector, size, lane).is_none();
+        repeated_lane(self.function, repeated)
+            .filter(|_| matches!(size, 2 | 4) && self.is_absorbable(repeated))
+            .filter(is_in_vector)
+    }
+
+    /// The bits that name such a lane, and its register. One of 16 bits must be in the first sixteen.
+    pub(super) fn single_lane(&mut self, word: u32, (vector, lane): (Value, u8)) -> (u32, Register) {
+        let (mut register, is_narrow) = (self.register(vector), word >> 22 & 3 == 1);
+        if is_narrow {
+            self.out.copy(&[(v(7), register)]);
+            register = v(7);
+        }
+        let index = u32::from(lane) << u32::from(!is_narrow);
+        (word | (index >> 2) << 11 | (index & 3) << 20, register)
+    }
+
+    fn multiply_by_lane(
+        &mut self,
+        word: u32,
+        value: Value,
+        [first, second]: [Value; 2],
+        sum: Option<Value>,
+    ) -> Option<()> {
+        let (whole, lane) = [(first, second), (second, first)]
+            .into_iter()
+            .find_map(|(whole, other)| Some((whole, self.as_single_lane(other)?)))?;
+        let (whole, sum) = (self.register(whole), sum.map(|sum| self.register(sum)));
+        let (word, lane) = self.single_lane(word, lane);
+        self.define_or_add(word, value, sum, [whole, lane]);
+        Some(())
+    }
+
+    /// With a `sum`, the instruction adds to that.
+    pub(super) fn define_or_add(&mut self, word: u32, value: Value, sum: Option<Register>, sources: [Register; 2]) {
+        let result = self.out.register(value);
+        match sum {
+            Some(sum) => self.update(word, result, sum, &sources),
+            None => self.define(word, result, &sources.map(Some)),
+        };
+    }
+
     fn accumulate(&mut self, value: Value, sum: Value, term: Value, subtracts: bool) -> Option<()> {
         let (function, instruction) =
             (self.function, &self.function[Some(term).filter(|&term| self.is_absorbable(term))?]);
@@ -104,6 +171,15 @@ impl Selector<'_, '_> {
             return Some(());
         }
         match instruction.opcode {
+            Multiply
+                if self
+                    .multiply_by_lane(
+                        0x6f00_0000 | u32::from(subtracts) << 14 | lane_size(ty),
+                        value,
+                        [operands[0], operands[1]],
+                        Some(sum),
+                    )
+                    .is_some() => {}
             Multiply => {
                 self.onto(0x4e20_9400 | (u32::from(subtracts) * UNSIGNED) | lane_size(ty), value, sum, operands)
             }
@@ -112,6 +188,9 @@ impl Selector<'_, '_> {
                 let amount = uniform_shift_amount(function, term).filter(|&amount| amount > 0)?;
                 let word = 0x4f00_1400 | (u32::from(opcode == ShiftRightLogical) * UNSIGNED);
                 self.onto(word | (2 * ty.element_bits() - u32::from(amount)) << 16, value, sum, &operands[..1]);
+            }
+            _ if let Some(bits) = as_rounding_shift(function, term) => {
+                self.onto(0x4f00_3400 | bits, value, sum, &operands[..1])
             }
             _ if let Some(distance) = as_long_distance(function, term) => {
                 self.long(0x0e20_5000, value, distance, Some(sum))

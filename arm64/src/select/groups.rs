@@ -6,7 +6,7 @@ use crate::encode::LOADS;
 use crate::operation::{Effect, Form};
 use smallvec::SmallVec;
 use thinweld_codegen::machine::{Class, Operand, Register, Role};
-use thinweld_codegen::selection::{SHORT_INPUT, SHORT_RESULT, Values};
+use thinweld_codegen::selection::{SHORT_INPUT, SHORT_RESULT, Values, low_half};
 use thinweld_ir::{Function, Opcode, Value};
 
 type Run = SmallVec<[Register; 4]>;
@@ -34,8 +34,13 @@ pub fn as_look_up(function: &Function, intrinsic: Value) -> Option<bool> {
 }
 
 impl Selector<'_, '_> {
-    fn copy_into_run(&mut self, first: u8, group: Value) -> Run {
-        let sources: Run = members(self.function, group).into_iter().map(|member| self.register(member)).collect();
+    fn copy_into_run(&mut self, first: u8, group: Value, is_short: bool) -> Run {
+        let function = self.function;
+        let holder = |member: Value| {
+            Some(low_half(function, member)).filter(|half| is_short && !half.1).map_or(member, |half| half.0)
+        };
+        let sources: Run =
+            members(self.function, group).into_iter().map(|member| self.register(holder(member))).collect();
         let run = run(first, sources.len());
         self.out.copy(&run.iter().copied().zip(sources).collect::<Vec<_>>());
         run
@@ -45,9 +50,10 @@ impl Selector<'_, '_> {
         let instruction = &self.function[value];
         let ([pointer, group, _], is_load) = (instruction.slots, instruction.opcode == Opcode::LoadFields);
         let (address, first) = (self.register(pointer), ACCESS_RUNS[self.out.take_turn() % ACCESS_RUNS.len()]);
-        let run = if is_load { run(first, instruction.detail.into()) } else { self.copy_into_run(first, group) };
-        let size =
-            lane_size(self.function[group].ty) >> 12 | if instruction.flags.contains(SHORT_INPUT) { 0 } else { WHOLE };
+        let is_short = instruction.flags.contains(SHORT_INPUT);
+        let run =
+            if is_load { run(first, instruction.detail.into()) } else { self.copy_into_run(first, group, is_short) };
+        let size = lane_size(self.function[group].ty) >> 12 | if is_short { 0 } else { WHOLE };
         let word = 0x0c00_0000 | (4 - run.len() as u32) << 14 | size | if is_load { LOADS } else { 0 };
         let role = if is_load { Role::Define } else { Role::Use };
         let mut operands: SmallVec<[Operand; 5]> = run.iter().map(|&register| role.of(register)).collect();
@@ -67,7 +73,7 @@ impl Selector<'_, '_> {
         let instruction = &self.function[value];
         let ([table, indices, kept], result) = (instruction.slots, self.out.register(value));
         let (indices, kept) = (self.register(indices), keeps.then(|| self.register(kept)));
-        let run = self.copy_into_run(TABLE_RUN, table);
+        let run = self.copy_into_run(TABLE_RUN, table, false);
         let size = if instruction.flags.contains(SHORT_RESULT) { 0 } else { WHOLE };
         let word = 0x0e00_0000 | size | (run.len() as u32 - 1) << 13 | u32::from(keeps) << 12;
         let (form, mut operands) = match kept {

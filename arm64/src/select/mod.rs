@@ -113,7 +113,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             }
             Freeze | Opaque | PointerToInteger | IntegerToPointer | ThreadLocalAddress => self.same_as(value, first),
             Bitcast if instruction.ty.is_word() == self.function[first].ty.is_word() => self.same_as(value, first),
-            Intrinsic if self.widening(value).is_some() => {}
+            Intrinsic if self.fuse(value).or_else(|| self.widening(value)).is_some() => {}
             Intrinsic if let Some(keeps) = groups::as_look_up(self.function, value) => {
                 self.look_up_in_group(value, keeps)
             }

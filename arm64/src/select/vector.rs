@@ -106,6 +106,23 @@ fn comparison(instruction: &Instruction) -> Option<(u32, bool)> {
     Some((word | precision(instruction.ty), predicate != wanted))
 }
 
+fn comparison_with_zero(function: &Function, instruction: &Instruction) -> Option<u32> {
+    (function.as_splat(instruction.slots[1]) == Some(0)).then_some(())?;
+    // For equal, greater, greater or equal, less, and less or equal.
+    let words = [0x4e20_9800, 0x4e20_8800, 0x6e20_8800, 0x4e20_a800, 0x6e20_9800];
+    if instruction.opcode == FloatCompare {
+        return Some(
+            words.get(usize::from(instruction.detail).checked_sub(1)?)? | 0x0080_4000 | precision(instruction.ty),
+        );
+    }
+    let index = if instruction.predicate() == Predicate::Equal {
+        0
+    } else {
+        instruction.predicate().is_signed().then(|| instruction.detail - 5)?
+    };
+    Some(words[usize::from(index)] | lane_size(instruction.ty))
+}
+
 /// The operands of a comparison that asks whether they share a bit.
 fn as_bit_test(function: &Function, instruction: &Instruction) -> Option<[Value; 2]> {
     let [first, second, _] = instruction.slots;
@@ -208,6 +225,9 @@ impl Selector<'_, '_> {
             }
             Compare if let Some(sides) = as_bit_test(self.function, instruction) => {
                 self.on_values(0x4e20_8c00 | lane_size(ty), value, &sides)
+            }
+            Compare | FloatCompare if let Some(word) = comparison_with_zero(self.function, instruction) => {
+                self.on_values(word, value, &[first])
             }
             Compare | FloatCompare => {
                 let (word, swaps) = comparison(instruction).unwrap_or_default();

@@ -100,12 +100,26 @@ impl Selector<'_, '_> {
 
     /// With a `sum`, the instruction adds to that.
     pub(super) fn long(&mut self, word: u32, value: Value, long: Long, sum: Option<Value>) {
-        let ((high, sources), result) = (self.halves(long.sides), self.out.register(value));
-        let word = word | long.sign | high | half_size(self.function[value].ty);
-        match sum.map(|sum| self.register(sum)) {
-            Some(sum) => self.update(word, result, sum, &sources),
-            None => self.define(word, result, &sources.map(Some)),
+        let (bits, sum) = (long.sign | half_size(self.function[value].ty), sum.map(|sum| self.register(sum)));
+        let by_lane = [(0x0e20_c000, 0x0f00_a000), (0x0e20_8000, 0x0f00_2000), (0x0e20_a000, 0x0f00_6000)]
+            .into_iter()
+            .find(|forms| forms.0 == word);
+        let lane_in = |side: usize| match long.sides[side] {
+            Half::Of(repeated) => Some((long.sides[1 - side], self.as_single_lane(repeated)?)),
+            Half::Constant(_) => None,
         };
+        let (word, sources) = match by_lane.and_then(|forms| Some((forms.1, (0..2).find_map(lane_in)?))) {
+            Some((word, (other, lane))) => {
+                let (high, [other]) = self.halves([other]);
+                let (word, lane) = self.single_lane(word | bits | high, lane);
+                (word, [other, lane])
+            }
+            None => {
+                let (high, sources) = self.halves(long.sides);
+                (word | bits | high, sources)
+            }
+        };
+        self.define_or_add(word, value, sum, sources);
     }
 
     fn widen_half(&mut self, word: u32, value: Value, input: Value) {

@@ -1,6 +1,7 @@
-//! NEON intrinsics that touch memory or take several registers, in terms of portable instructions.
+//! NEON intrinsics that touch memory or take several registers, mostly in terms of portable instructions.
 
 use super::Decoder;
+use super::templates::Effect;
 use super::values::Parts;
 use crate::{OrDamaged, damaged};
 use anyhow::Result;
@@ -79,12 +80,8 @@ impl Decoder<'_> {
                 let repeated = self.shuffle(ty, [right; 2], |_| lane as u32);
                 return Ok(smallvec![self.target_intrinsic(name, ty, &[left, repeated])]);
             }
-            (Neon::Load(Arrangement::Lane, _), [vectors @ .., lane]) => {
-                let insert = |(&vector, index): (&Value, u32)| {
-                    let loaded = load(self, element, index);
-                    self.operation(Opcode::InsertLane, ty, &[vector, loaded, *lane])
-                };
-                return Ok(vectors.iter().zip(0..).map(insert).collect());
+            (Neon::Load(Arrangement::Lane, _) | Neon::Store(Arrangement::Lane), [vectors @ .., lane]) => {
+                return self.access_lanes(matches!(operation, Neon::Load(..)), vectors, *lane, last);
             }
             (Neon::Load(Arrangement::Repeated, count), []) => {
                 let repeat = |index: u32| {
@@ -101,9 +98,6 @@ impl Decoder<'_> {
             }
             (Neon::Load(_, count), []) => return Ok((0..count).map(|index| load(self, ty, index)).collect()),
             (Neon::Store(Arrangement::Whole), vectors) => vectors.into(),
-            (Neon::Store(Arrangement::Lane), [vectors @ .., lane]) => {
-                vectors.iter().map(|&vector| self.operation(Opcode::ExtractLane, element, &[vector, *lane])).collect()
-            }
             (Neon::Store(_), vectors @ [_, _, ..]) => {
                 let count = vectors.len() as u32;
                 smallvec![self.pick_lanes(vectors, |position| position % count * lanes + position / count)]
@@ -117,7 +111,31 @@ impl Decoder<'_> {
         Ok(Parts::new())
     }
 
+    /// Loads or stores one lane of each vector. The instruction needs a run of registers, which is fixed here.
+    fn access_lanes(&mut self, is_load: bool, vectors: &[Value], lane: Value, address: Value) -> Result<Parts> {
+        let (ty, count) = (self.function[*vectors.first().or_damaged("an argument is missing")?].ty, vectors.len());
+        let lane = self.function.as_constant(lane).or_damaged("the lane is not constant")?;
+        let (first, letter) = (
+            if is_load { 16 } else { 20 },
+            ["b", "h", "s", "d"].get(ty.element().bytes().ilog2() as usize).or_damaged("the type is wrong")?,
+        );
+        let (verb, position) = if is_load { ("ld", 2 * count) } else { ("st", count) };
+        let text =
+            format!("{verb}{count} {{v{first}.{letter}-v{}.{letter}}}[{lane}], [${position}]", first + count - 1);
+        let registers =
+            |role: &str| (first..first + count).map(|number| format!("{role}{{v{number}}},")).collect::<String>();
+        let constraints = if is_load { registers("=") } else { String::new() } + &registers("") + "r";
+        let lanes = ty.with_element(Type::integer(ty.element_bits()));
+        let arguments: Parts = vectors.iter().map(|&vector| self.reinterpret(vector, lanes)).chain([address]).collect();
+        let (effect, results) = if is_load { (Effect::Reads, vec![lanes; count]) } else { (Effect::Any, Vec::new()) };
+        let loaded = self.inline_assembly([&text, &constraints], effect, &arguments, &results);
+        Ok(loaded.into_iter().map(|vector| self.reinterpret(vector, ty)).collect())
+    }
+
     pub(super) fn offset_address(&mut self, pointer: Value, offset: u32) -> Value {
+        if offset == 0 {
+            return pointer;
+        }
         let offset = self.function.constant(Type::I64, offset.into());
         self.operation(Opcode::PointerAdd, Type::POINTER, &[pointer, offset])
     }

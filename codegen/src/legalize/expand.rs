@@ -10,6 +10,7 @@ impl Legalizer<'_> {
         let instruction = &self.function[value];
         match instruction.opcode {
             MemoryCopy | MemoryMove | MemorySet | Resume => true,
+            ZeroExtend => self.as_extended_sign_mask(instruction).is_some(),
             opcode if opcode.is_division() => self.has_cheap_divisor(value),
             _ => false,
         }
@@ -21,6 +22,9 @@ impl Legalizer<'_> {
         Some(match opcode {
             MemoryCopy | MemoryMove | MemorySet => self.expand_memory(&instruction),
             _ if opcode.is_division() && self.has_cheap_divisor(value) => self.divide_by_constant(&instruction)?,
+            ZeroExtend if let Some(bits) = self.as_extended_sign_mask(&instruction) => {
+                self.resize(ZeroExtend, bits, ty)
+            }
             Resume => {
                 self.call(runtime::UNWIND_RESUME, &[first], Type::VOID);
                 self.emit(Instruction::new(Unreachable, Type::VOID, &[]))

@@ -122,6 +122,13 @@ impl Legalizer<'_> {
         self.cast(Bitcast, result, ty)
     }
 
+    /// For the extension of an integer with one bit for each lane: the `SignMask` that has those bits and no others.
+    pub(super) fn as_extended_sign_mask(&self, extension: &Instruction) -> Option<Value> {
+        let narrow = Some(&self.function[extension.slots[0]]).filter(|narrow| narrow.opcode == Truncate)?;
+        let mask = &self.function[narrow.slots[0]];
+        (mask.opcode == SignMask && self.ty(mask.slots[0]).lanes() <= narrow.ty.bits()).then_some(narrow.slots[0])
+    }
+
     /// An integer with one bit for each lane, of which there are a power of two.
     fn bits_of_mask(&mut self, mask: Value) -> Value {
         let (ty, count) = (self.ty(mask), self.ty(mask).lanes());
@@ -215,6 +222,10 @@ impl Legalizer<'_> {
             (UnsignedGreater, Some(limit)) if ty.element_bits() < 64 && limit < largest => {
                 let limit = self.constant(ty, limit + 1);
                 self.test_lanes(UnsignedGreaterOrEqual, left, limit)
+            }
+            (UnsignedLess | UnsignedGreater, _) if ty.element_bits() < 64 => {
+                let inverse = self.test_lanes(predicate.inverse(), left, right);
+                self.complement(inverse)
             }
             (UnsignedLessOrEqual | UnsignedGreaterOrEqual, _) if ty.element_bits() < 64 => {
                 let opcode = if predicate == UnsignedLessOrEqual { MinimumUnsigned } else { MaximumUnsigned };

@@ -85,6 +85,9 @@ impl Legalizer<'_> {
                 .collect();
             return self.build_vector(ty, &lanes);
         }
+        if let Some(whole) = inputs[..].try_into().ok().and_then(|inputs| self.join_packs(inputs, picks)) {
+            return whole;
+        }
         if let Some(whole) = inputs[..].try_into().ok().and_then(|inputs| self.transpose(inputs, picks)) {
             return whole;
         }
@@ -97,6 +100,15 @@ impl Legalizer<'_> {
                 (input, _) => inputs[..step].contains(&input).then_some(lane),
             })
         })
+    }
+
+    /// One `Pack` in place of two that are laid end to end.
+    fn join_packs(&mut self, inputs: [Value; 2], picks: &[Pick]) -> Option<Value> {
+        let (count, packs) = (picks.len() as u32 / 2, inputs.map(|input| self.function[input]));
+        let is_joining =
+            picks.iter().zip(0..).all(|(&pick, lane)| pick == Some((inputs[(lane / count) as usize], lane % count)));
+        (is_joining && packs.iter().all(|pack| pack.opcode == Opcode::Pack))
+            .then(|| self.emit(Instruction::new(Opcode::Pack, packs[0].ty, &packs.map(|pack| pack.slots[0]))))
     }
 
     /// Interleaves four registers, or takes every fourth lane of them, in two rounds of which the first is shared.

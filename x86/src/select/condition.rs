@@ -122,6 +122,13 @@ impl Selector<'_, '_> {
             let condition = self.test_common_bits(first, second, may_fold);
             return if predicate == Predicate::Equal { condition.inverse() } else { condition };
         }
+        if constant == 0
+            && predicate.is_equality()
+            && self.out.is_local(left)
+            && let Some(condition) = self.test_vectors(left)
+        {
+            return if predicate == Predicate::Equal { condition.inverse() } else { condition };
+        }
         let source = self.source(left, may_fold);
         let simple = match (predicate, constant) {
             (Predicate::Equal | Predicate::NotEqual, 0) => Some(condition_of(predicate)),

@@ -6,7 +6,7 @@ use crate::operation::*;
 use crate::registers::xmm;
 use thinweld_codegen::machine::{Register, Role};
 use thinweld_codegen::selection::Values;
-use thinweld_ir::{Function, Type, Value};
+use thinweld_ir::{Function, Opcode, Type, Value};
 
 /// A constant that follows the register operands is the immediate.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +17,8 @@ enum Shape {
     /// Changes only the lowest lane of its operand.
     LowLane,
     Binary,
+    /// Its operands may change places.
+    Symmetric,
     /// The third operand is in `xmm0`.
     Ternary,
     Tests(Condition),
@@ -47,9 +49,9 @@ const INTRINSICS: &[(&str, u32, Shape)] = &[
     ("sse2.cvtps2dq avx.cvt.ps2dq.256", 0x66_01_5b, Unary), ("sse2.cvttps2dq avx.cvtt.ps2dq.256", 0xf3_01_5b, Unary),
     ("sse2.cvtpd2dq", 0xf2_01_e6, Unary), ("sse2.cvttpd2dq", 0x66_01_e6, Unary),
     ("sse2.cvtpd2ps", 0x66_01_5a, Unary), ("sse2.cvtsd2ss", 0xf2_01_5a, Binary),
-    ("sse2.pavg.b avx2.pavg.b", 0x66_01_e0, Binary), ("sse2.pavg.w avx2.pavg.w", 0x66_01_e3, Binary),
-    ("sse2.pmulh.w avx2.pmulh.w", 0x66_01_e5, Binary), ("sse2.pmulhu.w avx2.pmulhu.w", 0x66_01_e4, Binary),
-    ("sse2.pmadd.wd avx2.pmadd.wd", 0x66_01_f5, Binary), ("sse2.psad.bw avx2.psad.bw", 0x66_01_f6, Binary),
+    ("sse2.pavg.b avx2.pavg.b", 0x66_01_e0, Symmetric), ("sse2.pavg.w avx2.pavg.w", 0x66_01_e3, Symmetric),
+    ("sse2.pmulh.w avx2.pmulh.w", 0x66_01_e5, Symmetric), ("sse2.pmulhu.w avx2.pmulhu.w", 0x66_01_e4, Symmetric),
+    ("sse2.pmadd.wd avx2.pmadd.wd", 0x66_01_f5, Symmetric), ("sse2.psad.bw avx2.psad.bw", 0x66_01_f6, Symmetric),
     ("sse2.packsswb.128 avx2.packsswb", 0x66_01_63, Binary), ("sse2.packssdw.128 avx2.packssdw", 0x66_01_6b, Binary),
     ("sse2.packuswb.128 avx2.packuswb", 0x66_01_67, Binary), ("sse41.packusdw avx2.packusdw", 0x66_02_2b, Binary),
     ("sse2.psll.w avx2.psll.w", 0x66_01_f1, Binary), ("sse2.psll.d avx2.psll.d", 0x66_01_f2, Binary),
@@ -64,7 +66,7 @@ const INTRINSICS: &[(&str, u32, Shape)] = &[
     ("ssse3.phadd.sw.128 avx2.phadd.sw", 0x66_02_03, Binary), ("ssse3.phsub.w.128 avx2.phsub.w", 0x66_02_05, Binary),
     ("ssse3.phsub.d.128 avx2.phsub.d", 0x66_02_06, Binary), ("ssse3.phsub.sw.128 avx2.phsub.sw", 0x66_02_07, Binary),
     ("ssse3.psign.b.128 avx2.psign.b", 0x66_02_08, Binary), ("ssse3.psign.w.128 avx2.psign.w", 0x66_02_09, Binary),
-    ("ssse3.psign.d.128 avx2.psign.d", 0x66_02_0a, Binary), ("ssse3.pmul.hr.sw.128 avx2.pmul.hr.sw", 0x66_02_0b, Binary),
+    ("ssse3.psign.d.128 avx2.psign.d", 0x66_02_0a, Binary), ("ssse3.pmul.hr.sw.128 avx2.pmul.hr.sw", 0x66_02_0b, Symmetric),
     ("sse41.pblendvb avx2.pblendvb", 0x66_02_10, Ternary), ("sse41.blendvps avx.blendv.ps.256", 0x66_02_14, Ternary),
     ("sse41.blendvpd avx.blendv.pd.256", 0x66_02_15, Ternary), ("sse41.phminposuw", 0x66_02_41, Unary),
     ("sse41.ptestz", 0x66_02_17, Tests(Condition::EQUAL)), ("sse41.ptestc", 0x66_02_17, Tests(Condition::BELOW)),
@@ -121,6 +123,7 @@ impl Selector<'_, '_> {
                     Operation::new(Form::Plain, if shape == Unary { encoding } else { sized }).with(immediate);
                 self.emit(operation, &[Role::Define.of(result)], &source);
             }
+            Symmetric => self.combine(encoding, true, result, first, second),
             LowLane | Binary | Checksum => {
                 let size = size_of(self.function[second].ty);
                 let checksum = Encoding {
@@ -143,11 +146,9 @@ impl Selector<'_, '_> {
                 self.binary((if shape == Checksum { checksum } else { encoding }, immediate), result, left, &right);
             }
             Ternary => self.with_implied_operand(encoding, result, [first, second, third]),
-            Tests(condition) => {
-                let (left, source, byte) =
-                    (self.register(first), self.source(second, true), self.out.temporary(Type::I8));
-                self.emit(Operation::new(Form::Plain, encoding), &[Role::Use.of(left)], &source);
-                self.set(condition, byte);
+            Tests(_) => {
+                let byte = self.out.temporary(Type::I8);
+                self.test_vectors(value).into_iter().for_each(|condition| self.set(condition, byte));
                 self.unary(Encoding::load(Type::I8), result, &Input::anywhere(byte));
             }
             Vex | VexSized | VexReversed => {
@@ -156,8 +157,17 @@ impl Selector<'_, '_> {
                 let operation = Operation::new(Form::Vex, if shape == Vex { encoding } else { sized }).with(immediate);
                 self.emit(operation, &[Role::Define.of(result), Role::Use.of(named)], &source);
             }
-            Fused => self.fused(sized, value),
+            Fused => self.fused(sized, value, [first, second, third]),
         }
+    }
+
+    /// If the value says how two vectors overlap: sets the flags, and gives the condition under which it is one.
+    pub(super) fn test_vectors(&mut self, value: Value) -> Option<Condition> {
+        let [first, second, _] = Some(&self.function[value]).filter(|test| test.opcode == Opcode::Intrinsic)?.slots;
+        let (encoding, Tests(condition)) = find(self.function, value)? else { return None };
+        let (left, source) = (self.register(first), self.source(second, self.out.use_count(value) == 1));
+        self.emit(Operation::new(Form::Plain, encoding), &[Role::Use.of(left)], &source);
+        Some(condition)
     }
 
     /// An instruction whose third operand is in `xmm0`, unless it is a blend that has a VEX form.
@@ -179,9 +189,30 @@ impl Selector<'_, '_> {
         self.emit_implying(Operation::new(Form::TwoAddress, encoding), &leading, &source, &[Role::Use.of(xmm(0))], 0);
     }
 
+    /// Overwrites the addend if that is needed no more, and else a factor.
+    pub(super) fn multiply_add(&mut self, value: Value) {
+        let (function, ty) = (self.function, self.function[value].ty);
+        let negated = function[value].slots.map(|operand| function[operand].opcode == Opcode::FloatNegate);
+        let [mut left, mut right, sum] = [0, 1, 2].map(|index| {
+            let operand = function[value].slots[index];
+            if negated[index] { function[operand].slots[0] } else { operand }
+        });
+        let is_spent = |operand: Value| self.out.use_count(operand) == 1 && self.out.is_local(operand);
+        if self.is_foldable(left) || is_spent(right) && !self.is_foldable(right) {
+            (left, right) = (right, left);
+        }
+        let (order, operands) = match is_spent(sum) && !self.is_foldable(sum) || function[sum].opcode == Opcode::Phi {
+            true => (0xb8, [sum, left, right]),
+            false if self.is_foldable(right) => (0x98, [left, sum, right]),
+            false => (0xa8, [left, right, sum]),
+        };
+        let code =
+            order + u8::from(!ty.is_vector()) + 2 * u8::from(negated[2]) + 4 * u8::from(negated[0] != negated[1]);
+        self.fused(Encoding::packed(2, code).sized(size_of(ty.element())), value, operands);
+    }
+
     /// A VEX instruction that also reads its destination.
-    pub(super) fn fused(&mut self, encoding: Encoding, value: Value) {
-        let [first, second, third] = self.function[value].slots;
+    fn fused(&mut self, encoding: Encoding, value: Value, [first, second, third]: [Value; 3]) {
         let leading = [
             Role::DefineEarly.of(self.out.register(value)),
             Role::Tied.of(self.register(first)),

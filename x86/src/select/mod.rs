@@ -111,9 +111,7 @@ impl<'a, 'b> Selector<'a, 'b> {
             Freeze | Opaque | PointerToInteger | IntegerToPointer => self.same_as(value, first),
             Bitcast => self.reinterpret(value, first),
             Intrinsic => self.intrinsic(value),
-            MultiplyAdd | FusedMultiplyAdd => {
-                self.fused(Encoding::packed(2, 0xa9 - u8::from(ty.is_vector())).sized(size_of(ty.element())), value)
-            }
+            MultiplyAdd | FusedMultiplyAdd => self.multiply_add(value),
             Select if self.function[first].ty.is_vector() => self.vector(value),
             Select => self.choose(value),
             WithOverflow => self.overflow(value),

@@ -94,8 +94,11 @@ impl Selector<'_, '_> {
         left: Register,
         source: &Input,
     ) -> Register {
+        let is_repeated =
+            source.memory.is_none() && source.operands[0].register == left && self.out.class(result) == Class::Float;
         let (form, leading) = match self.prefers_vex(operation.0, result) {
             true => (Form::Vex, [Role::Define.of(result), Role::Use.of(left)]),
+            false if is_repeated => (Form::TwoAddress, [Role::Define.of(result), Role::Tied.of(left)]),
             false => (Form::TwoAddress, [Role::DefineEarly.of(result), Role::Tied.of(left)]),
         };
         self.emit(Operation::new(form, operation.0).with(operation.1), &leading, source);

@@ -69,7 +69,11 @@ impl Selector<'_, '_> {
         let source = |this: &mut Self| {
             if is_in_memory { this.source(element, true) } else { Input::in_register(this.register(element)) }
         };
-        if lane == 0 && self.function[vector].opcode == Undefined && (ty.bytes() >= 4 || !is_in_memory) {
+        let others = self.function.wide_bytes(vector).map(|bytes| &bytes[ty.bytes() as usize..]);
+        let may_clear = ty.bytes() >= 4
+            && (ty.is_word() || is_in_memory)
+            && others.is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0));
+        if lane == 0 && (may_clear || self.function[vector].opcode == Undefined && (ty.bytes() >= 4 || !is_in_memory)) {
             match source(self) {
                 source if ty.is_word() => _ = self.unary(Encoding::packed(1, 0x6e).sized(size), result, &source),
                 source if is_in_memory => _ = self.unary(Encoding::load(ty), result, &source),
@@ -117,6 +121,16 @@ impl Selector<'_, '_> {
         Some(())
     }
 
+    /// Interleaving low lanes with zeros is an extension.
+    fn spread(&mut self, result: Register, wanted: &Permutation) -> Option<()> {
+        let (size, _, [input, _]) = wanted
+            .as_interleaving()
+            .filter(|&(size, is_high, [_, other])| size < 8 && !is_high && self.function.as_splat(other) == Some(0))?;
+        let source = self.bytes_in_memory(input, 0, 8).unwrap_or_else(|| Input::anywhere(self.register(input)));
+        self.unary(by_lane([0x230, 0x233, 0x235, 0], Type::integer(8 * u32::from(size)))?, result, &source);
+        Some(())
+    }
+
     /// Moves the bytes of one input along, with zeros behind them.
     fn shift_bytes(&mut self, result: Register, wanted: &Permutation) -> Option<()> {
         let (start, [low, high]) = wanted.as_window()?;
@@ -131,7 +145,12 @@ impl Selector<'_, '_> {
     }
 
     fn shuffle_at_once(&mut self, result: Register, wanted: &Permutation) -> Option<()> {
-        if self.shuffle_one(result, wanted).or_else(|| self.shift_bytes(result, wanted)).is_some() {
+        if self
+            .shuffle_one(result, wanted)
+            .or_else(|| self.spread(result, wanted))
+            .or_else(|| self.shift_bytes(result, wanted))
+            .is_some()
+        {
             return Some(());
         }
         let interleaved = || {

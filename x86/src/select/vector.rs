@@ -74,6 +74,7 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
         Bitcast => ty.is_vector() && function[first].ty.is_vector(),
         MathUnary => instruction.math() as u8 <= Math::NearbyInteger as u8,
         MathBinary => matches!(instruction.math(), Math::CopySign | Math::Minimum | Math::Maximum),
+        ShiftRightArithmetic if ty.element_bits() == 64 => function.as_splat(second).is_some_and(|amount| amount <= 32),
         ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => {
             let is_uniform = function.as_splat(second).is_some() || repeated_lane(function, second).is_some();
             uniform_shift(instruction).is_some() && (is_uniform || features.avx2 && ty.element_bits() >= 32)
@@ -182,7 +183,16 @@ impl Selector<'_, '_> {
         let instruction = &self.function[value];
         let (encoding, size) = (uniform_shift(instruction).unwrap_or_default(), instruction.ty.element().bytes() as u8);
         let (input, amounts) = (self.register(instruction.slots[0]), instruction.slots[1]);
-        if let Some(amount) = uniform_shift_amount(self.function, value) {
+        if let Some(amount) =
+            uniform_shift_amount(self.function, value).filter(|_| uniform_shift(instruction).is_none())
+        {
+            // The upper words are shifted with their signs, and the lower ones as part of the whole.
+            let [low, high] = [(0x73, 2), (0x72, 4)].map(|(code, extension)| {
+                let part = self.out.temporary(instruction.ty);
+                self.in_place((Encoding::packed(1, code).extended(extension), Immediate::byte(amount)), part, input)
+            });
+            self.binary((Encoding::packed(3, 0x0e), Immediate::byte(0xcc)), result, low, &Input::anywhere(high));
+        } else if let Some(amount) = uniform_shift_amount(self.function, value) {
             self.in_place((encoding, Immediate::byte(amount)), result, input);
         } else if self.features.avx2 && size >= 4 {
             let operation = Operation::new(Form::Vex, Encoding::packed(2, 0x44 + encoding.extension / 2).sized(size));
