@@ -48,6 +48,10 @@ impl Target for Arm64 {
         select::supports(function, value)
     }
 
+    fn has_wide_registers(&self) -> bool {
+        false
+    }
+
     fn has_atomic(&self, update: &Instruction, _: bool) -> bool {
         let operation = update.access().operation;
         self.has_atomics

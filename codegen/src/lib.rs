@@ -42,6 +42,9 @@ pub trait Target {
     /// 32 or 64 bits, pointers, scalar floats, and vectors of 128 bits. Anything refused is rewritten or reported.
     fn supports(&self, function: &Function, value: Value) -> bool;
 
+    /// Whether [`Target::supports`] may also be asked about vectors of 256 bits.
+    fn has_wide_registers(&self) -> bool;
+
     /// Whether an `AtomicUpdate` needs no loop.
     fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool;
 
@@ -73,7 +76,9 @@ pub fn compile<T: Target, const LANES: usize>(
     if settings.verify {
         thinweld_ir::verify(&function).context("after preparing for code generation")?;
     }
-    legalize::legalize(&mut function, &|function, value| target.supports(function, value))?;
+    legalize::legalize(&mut function, target.has_wide_registers(), &|function, value| {
+        target.supports(function, value)
+    })?;
     prepare::large_results::lower(&mut function, |signature| (T::CONVENTION.results)(signature).is_some());
     prepare::swift_errors::lower(&mut function);
     let mut machine = selection::select(&mut function, target, environment)?;

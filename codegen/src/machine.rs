@@ -179,7 +179,7 @@ pub struct MachineLoop {
 #[derive(Clone, Copy, Debug)]
 pub struct VirtualRegister<Operation> {
     pub class: Class,
-    /// What a move must keep: 4, 8 or 16. A spill slot takes at least 8, since users may read that many.
+    /// What a move must keep: 4, 8, 16 or 32. A spill slot takes at least 8, since users may read that many.
     pub bytes: u8,
     /// Makes the value from nothing, as cheaply as a reload. Its only operand is the definition. If no instruction
     /// defines the register, only copies and phis may read it; with no recipe either, its value is undefined.
@@ -248,6 +248,11 @@ impl<Operation> MachineFunction<Operation> {
             block.frequency = 1.0;
             block.successors.iter_mut().for_each(|successor| successor.frequency = 1.0);
         }
+    }
+
+    /// In bytes, and at least sixteen.
+    pub fn widest_register(&self) -> u8 {
+        self.registers.iter().map(|register| register.bytes).fold(16, u8::max)
     }
 
     pub fn class(&self, register: Register) -> Class {

@@ -95,6 +95,8 @@ named_enum! {
         Pack "pack",
         /// Vectors or groups of them that one instruction takes together, with the type of one. Only legalising makes it.
         Group "group",
+        /// Two vectors end to end. Only legalising makes it.
+        Concatenate "concatenate",
         /// Vector, index.
         ExtractLane "extract",
 
@@ -129,6 +131,8 @@ named_enum! {
         Freeze "freeze",
         /// An `i32` of the top bit of each lane.
         SignMask "sign_mask",
+        /// Of a vector. Detail: 0 for the low one, or 1. Only legalising makes it.
+        Half "half",
         /// Combines the lanes of an integer vector. Detail: a commutative [`Opcode`].
         Reduce "reduce",
         /// One result of a tuple. Detail: its index.

@@ -265,7 +265,7 @@ fn has_right_types(function: &Function, value: Value) -> bool {
         PointerToInteger => first.element() == pointer && ty == first.with_element(Type::I64),
         IntegerToPointer => ty.element() == pointer && first == ty.with_element(Type::I64),
         Bitcast => is_data(ty) && first.bits() == ty.bits(),
-        Pack | Group | LoadFields | StoreFields => false,
+        Pack | Concatenate | Half | Group | LoadFields | StoreFields => false,
         Reduce => {
             let is_known = Opcode::ALL.get(detail).is_some_and(|opcode| opcode.is_commutative());
             is_known && first.is_vector() && holds_integers(first) && ty == first.element()

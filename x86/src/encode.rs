@@ -140,7 +140,7 @@ pub trait Encode {
 
     fn vex(&mut self, encoding: Encoding, register: u8, second: u8, source: Source, immediate: Immediate) {
         let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == encoding.prefix).unwrap_or(0) as u8;
-        let last = u8::from(encoding.size == 8) << 7 | (!second & 15) << 3 | prefix;
+        let last = u8::from(encoding.size == 8) << 7 | (!second & 15) << 3 | u8::from(encoding.is_wide) << 2 | prefix;
         self.buffer().instructions += 1;
         match !extensions(register, source) << 5 | encoding.map {
             middle if middle & 0x7f == 0x61 && last < 0x80 => {

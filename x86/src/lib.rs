@@ -27,16 +27,23 @@ pub fn compile(function: Function, environment: &dyn Environment, settings: Sett
     anyhow::ensure!(!must_keep_wide_registers, "`preserve_all` with AVX is not supported");
     let [sse42, avx, avx2, bmi, bmi2, fma, lzcnt, popcnt] =
         ["sse4.2", "avx", "avx2", "bmi", "bmi2", "fma", "lzcnt", "popcnt"].map(|name| function.processor.has(name));
-    thinweld_codegen::compile::<_, 16>(
-        function,
-        &Features { sse42, avx, avx2, bmi, bmi2, fma, lzcnt, popcnt },
-        environment,
-        settings,
-    )
+    let features = Features {
+        wide_registers: avx2 && select::may_use_wide_registers(&function),
+        sse42,
+        avx,
+        avx2,
+        bmi,
+        bmi2,
+        fma,
+        lzcnt,
+        popcnt,
+    };
+    thinweld_codegen::compile::<_, 16>(function, &features, environment, settings)
 }
 
 #[derive(Clone, Copy)]
 struct Features {
+    wide_registers: bool,
     sse42: bool,
     avx: bool,
     avx2: bool,
@@ -63,6 +70,10 @@ impl Target for Features {
 
     fn supports(&self, function: &Function, value: Value) -> bool {
         select::supports(function, value, *self)
+    }
+
+    fn has_wide_registers(&self) -> bool {
+        self.wide_registers
     }
 
     fn has_atomic(&self, update: &Instruction, is_used: bool) -> bool {

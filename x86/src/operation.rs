@@ -16,11 +16,13 @@ pub struct Encoding {
     pub size: u8,
     /// Only the register-or-memory field names a byte register.
     pub has_byte_source: bool,
+    /// It works on 256 bits.
+    pub is_wide: bool,
 }
 
 impl Encoding {
     pub const fn new(prefix: u8, map: u8, opcode: u8) -> Encoding {
-        Encoding { prefix, map, opcode, extension: 0, size: 4, has_byte_source: false }
+        Encoding { prefix, map, opcode, extension: 0, size: 4, has_byte_source: false, is_wide: false }
     }
 
     pub const fn sized(self, size: u8) -> Encoding {
@@ -85,7 +87,7 @@ impl Encoding {
         match ty.bits() {
             _ if ty.is_word() => Encoding::extend(false, ty.bytes() as u8, 8),
             ..=64 => Encoding::float(0x10, ty),
-            _ => Encoding::new(0, 1, 0x10),
+            bits => Encoding::new(0, 1, 0x10).widened(bits == 256),
         }
     }
 
@@ -97,9 +99,13 @@ impl Encoding {
         }
     }
 
-    /// For an SSE instruction: whether AVX has it too, with the same fields.
+    /// Whether it is an SSE instruction that AVX has too, with the same fields.
     pub fn has_vex_form(self) -> bool {
-        !matches!((self.map, self.opcode), (2, 0xc8..=0xcf) | (3, 0xcc..=0xcf))
+        matches!((self.map, self.opcode), (1, 0x10..=0x17 | 0x28..=0x2f | 0x50..=0x7f | 0xc2 | 0xc4..=0xc6 | 0xd0..=0xfe) | (2, ..=0xc7 | 0xdb..=0xdf) | (3, ..=0xcb | 0xdf))
+    }
+
+    pub const fn widened(self, is_wide: bool) -> Encoding {
+        Encoding { is_wide, ..self }
     }
 
     pub const LOAD_ADDRESS: Encoding = Encoding::new(0, 0, 0x8d).sized(8);
@@ -239,8 +245,6 @@ pub enum Form {
     InOpcode,
     /// Result, second register, source.
     Vex,
-    /// Like `Plain`.
-    VexPlain,
     /// Result, input; the result is in the field of the second register.
     VexInPlace,
     /// Result, second register, mask, source.
@@ -313,6 +317,12 @@ impl Operation {
 
     pub const fn at(self, memory: Memory) -> Operation {
         Operation { memory: Some(memory), ..self }
+    }
+
+    /// Code that has used wide registers does this before it calls or returns, since SSE code may follow.
+    pub fn clears_upper_halves(&self) -> bool {
+        self.encoding.is_wide
+            && matches!(self.form, Form::Call { .. } | Form::TailCall(_) | Form::ShiftingTailCall { .. } | Form::Return)
     }
 
     pub fn is_conditional_move(&self) -> bool {

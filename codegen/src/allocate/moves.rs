@@ -7,6 +7,8 @@ use hashbrown::HashMap;
 
 pub struct Sequencer {
     file: RegisterFile,
+    /// The most bytes that a register holds.
+    widest: u8,
     moves: Vec<Move>,
     slots: Vec<u8>,
     /// Slots for breaking a cycle and for borrowing a register, made on first need.
@@ -17,9 +19,9 @@ pub struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(file: RegisterFile, slots: Vec<u8>) -> Sequencer {
+    pub fn new(file: RegisterFile, widest: u8, slots: Vec<u8>) -> Sequencer {
         let (readers, waiting) = (HashMap::new(), HashMap::new());
-        Sequencer { file, moves: Vec::new(), slots, spare_slots: [None; 2], readers, waiting }
+        Sequencer { file, widest, moves: Vec::new(), slots, spare_slots: [None; 2], readers, waiting }
     }
 
     pub fn length(&self) -> u32 {
@@ -86,7 +88,7 @@ impl Sequencer {
 
     fn spare_slot(&mut self, purpose: usize) -> Location {
         Location::Spill(*self.spare_slots[purpose].get_or_insert_with(|| {
-            self.slots.push(16);
+            self.slots.push(self.widest);
             self.slots.len() as u32 - 1
         }))
     }
@@ -98,7 +100,7 @@ impl Sequencer {
             self.moves.extend([Move { to: through, ..step }, Move { from: through, ..step }]);
         } else {
             let through = Location::Register(Register::physical(step.class, self.file.order[step.class as usize][0]));
-            let bytes = if step.class == Class::Float { 16 } else { 8 };
+            let bytes = if step.class == Class::Float { self.widest } else { 8 };
             let save = Move { from: through, to: self.spare_slot(1), class: step.class, bytes };
             let restore = Move { from: save.to, to: through, ..save };
             self.moves.extend([save, Move { to: through, ..step }, Move { from: through, ..step }, restore]);

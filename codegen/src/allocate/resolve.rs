@@ -101,10 +101,10 @@ fn choose_homes<Operation, const LANES: usize>(
         slots.len() as u32 - 1
     };
     let mut slot_of_family = vec![None; families.all.len()];
-    let mut by_end: [BinaryHeap<Reverse<(Position, u32)>>; 2] = Default::default();
+    let mut by_end: [BinaryHeap<Reverse<(Position, u32)>>; 3] = Default::default();
     for index in spilled {
         let family = &families.all[index as usize];
-        let heap = &mut by_end[usize::from(family.bytes > 8)];
+        let heap = &mut by_end[usize::from(family.bytes / 16)];
         // Whole instructions apart: a tied definition is written before the other inputs are read.
         let reusable = heap.peek().is_some_and(|top| top.0.0.next_multiple_of(STEP) <= family.extent.start);
         let slot = reusable.then(|| heap.pop()).flatten().map_or_else(|| new_slot(family.bytes), |top| top.0.1);
@@ -274,7 +274,8 @@ impl<Operation, const LANES: usize> Resolver<'_, '_, Operation, LANES> {
             let taken = assigner.occupancy[class as usize].taken_in(position..position + 1);
             assigner.usable[class as usize] & lanes_of(scratch, class) & !taken
         };
-        let mut sequencer = Sequencer::new(assigner.file, std::mem::take(&mut allocation.spill_slots));
+        let mut sequencer =
+            Sequencer::new(assigner.file, function.widest_register(), std::mem::take(&mut allocation.spill_slots));
         let mut copies = Vec::new();
         allocation.before.reserve(function.instructions.len());
         for (block, data) in function.blocks.iter().enumerate() {

@@ -54,7 +54,7 @@ impl<Operation: Copy + Eq + Hash> Numbers<Operation> {
         let number = match code.recipe(from) {
             Some(recipe) => *self.recipes.entry(recipe).or_insert(self.count),
             None => known.number(from, bytes).unwrap_or_else(|| {
-                known.set(from, self.count, 16);
+                known.set(from, self.count, u8::MAX);
                 self.count
             }),
         };

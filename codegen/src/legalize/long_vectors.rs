@@ -51,6 +51,9 @@ impl Legalizer<'_> {
         if !is_halved(ty) && !operands.iter().any(|&operand| is_halved(self.ty(operand))) {
             return None;
         }
+        if let Some(whole) = self.lower_wide_vector(value) {
+            return Some(whole);
+        }
         Some(match instruction.opcode {
             Load | Store if instruction.access().ordering != Ordering::NotAtomic => return None,
             Load => {

@@ -133,6 +133,11 @@ impl Legalizer<'_> {
     fn bits_of_mask(&mut self, mask: Value) -> Value {
         let (ty, count) = (self.ty(mask), self.ty(mask).lanes());
         let result = Type::integer(count);
+        if self.is_wide(ty)
+            && let Some(bits) = self.try_emit(Instruction::new(SignMask, Type::I32, &[self.whole(mask)]))
+        {
+            return self.cast(Truncate, bits, result);
+        }
         if is_halved(ty) && ty.element_bits() > 8 {
             let narrow = self.cast(Truncate, mask, compact_mask(ty));
             return self.bits_of_mask(narrow);

@@ -20,6 +20,7 @@ mod vector_conversions;
 mod vector_rules;
 mod vectors;
 mod wide_conversions;
+mod wide_vectors;
 
 pub use memory::longest_copy;
 
@@ -45,8 +46,11 @@ struct Legalizer<'a> {
     parts: HashMap<Value, Parts>,
     /// For a vector of `i1` that has a mask in place of parts.
     masks: HashMap<Value, Value>,
-    /// Those of the current block, by their operands.
-    shuffles: HashMap<[Value; 3], Value>,
+    /// For a wide vector that has parts: the register that holds them both.
+    wholes: HashMap<Value, Value>,
+    has_wide_registers: bool,
+    /// The moves of lanes that the current block has made.
+    shuffles: HashMap<Instruction, Value>,
     interleavings: Interleavings,
     /// Phis of illegal types, whose parts get their inputs last.
     split_phis: Vec<Value>,
@@ -84,7 +88,11 @@ fn part_types(ty: Type) -> SmallVec<[Type; 4]> {
     }
 }
 
-pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> bool) -> Result<()> {
+pub fn legalize(
+    function: &mut Function,
+    has_wide_registers: bool,
+    supports: &dyn Fn(&Function, Value) -> bool,
+) -> Result<()> {
     boundaries::split_invoke_edges(function);
     let mut legalizer = Legalizer {
         interleavings: Interleavings::new(function),
@@ -93,6 +101,8 @@ pub fn legalize(function: &mut Function, supports: &dyn Fn(&Function, Value) -> 
         code: Vec::new(),
         parts: HashMap::new(),
         masks: HashMap::new(),
+        wholes: HashMap::new(),
+        has_wide_registers,
         shuffles: HashMap::new(),
         split_phis: Vec::new(),
         pending_results: HashMap::new(),
@@ -183,7 +193,12 @@ impl Legalizer<'_> {
     /// A value of `ty` made of the given parts, or a tuple of them.
     fn join(&mut self, ty: Type, parts: impl IntoIterator<Item = Value>) -> Value {
         let value = self.function.create(Instruction::new(Opcode::Removed, ty, &[]));
-        self.parts.insert(value, parts.into_iter().collect());
+        let parts: Parts = parts.into_iter().collect();
+        if self.is_wide(ty) {
+            let whole = self.join_halves(ty, [parts[0], parts[1]]);
+            self.wholes.insert(value, whole);
+        }
+        self.parts.insert(value, parts);
         value
     }
 
@@ -194,6 +209,9 @@ impl Legalizer<'_> {
         }
         if self.masks.contains_key(&value) {
             return self.lanes(value);
+        }
+        if self.is_wide(self.ty(value)) && !self.function[value].opcode.is_floating() {
+            return self.take_halves(value);
         }
         let (types, is_undefined) = (part_types(self.ty(value)), self.function[value].opcode == Opcode::Undefined);
         let mut bytes = match self.function.as_constant(value) {
@@ -214,6 +232,10 @@ impl Legalizer<'_> {
     }
 
     fn split_phi(&mut self, phi: Value) {
+        if self.is_wide(self.ty(phi)) {
+            self.split_phis.push(phi);
+            return self.code.push(phi);
+        }
         let has_mask = holds_bits(self.ty(phi));
         let types = if has_mask { smallvec![self.mask_type_of_phi(phi)] } else { part_types(self.ty(phi)) };
         // Filling a phi gives its parts their inputs, so it must come before theirs.
@@ -239,6 +261,7 @@ impl Legalizer<'_> {
                 self.shuffles.clear();
                 let (parts, inputs) = match self.masks.get(&phi).copied() {
                     Some(mask) => (smallvec![mask], smallvec![self.mask(input, self.ty(mask))]),
+                    None if self.is_wide(self.ty(phi)) => (smallvec![phi], smallvec![self.whole(input)]),
                     None => (self.split(phi), self.split(input)),
                 };
                 for (part, incoming) in parts.into_iter().zip(inputs) {

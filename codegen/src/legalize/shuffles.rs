@@ -8,23 +8,28 @@ use thinweld_ir::{Instruction, Opcode, Type, Value};
 /// A vector and one of its lanes, unless any will do.
 pub type Pick = Option<(Value, u32)>;
 
-fn distinct_inputs(picks: &[Pick]) -> Parts {
+pub fn distinct_inputs(picks: &[Pick]) -> Parts {
     let mut inputs = Parts::new();
     picks.iter().flatten().for_each(|&(input, _)| inputs.extend((!inputs.contains(&input)).then_some(input)));
     inputs
 }
 
 impl Legalizer<'_> {
-    /// Of two registers, whose lanes `source` numbers through. Equal shuffles in one block are made once.
+    /// Of two registers, whose lanes `source` numbers through.
     pub(super) fn shuffle(&mut self, first: Value, second: Value, source: impl Fn(u32) -> Option<u32>) -> Value {
-        let ty = self.ty(first);
-        if (0..ty.lanes()).all(|lane| source(lane).is_none_or(|taken| taken == lane)) {
+        let (ty, count) = (self.ty(first), 128 / self.ty(first).element_bits());
+        if (0..count).all(|lane| source(lane).is_none_or(|taken| taken == lane)) {
             return first;
         }
-        let lanes: Vec<u8> = (0..ty.lanes()).flat_map(|lane| source(lane).unwrap_or(u32::MAX).to_le_bytes()).collect();
-        let lanes = self.function.constant_from_bytes(ty.with_element(Type::I32), &lanes);
-        *self.shuffles.entry([first, second, lanes]).or_insert_with_key(|operands| {
-            self.code.push(self.function.create(Instruction::new(Opcode::Shuffle, ty, operands)));
+        let lanes: Vec<u8> = (0..count).flat_map(|lane| source(lane).unwrap_or(u32::MAX).to_le_bytes()).collect();
+        let lanes = self.function.constant_from_bytes(Type::I32.vector(count), &lanes);
+        self.emit_once(Instruction::new(Opcode::Shuffle, ty, &[first, second, lanes]))
+    }
+
+    /// For a move of lanes that the target has.
+    pub(super) fn emit_once(&mut self, instruction: Instruction) -> Value {
+        *self.shuffles.entry(instruction).or_insert_with(|| {
+            self.code.push(self.function.create(instruction));
             self.code[self.code.len() - 1]
         })
     }
@@ -42,6 +47,9 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn gather(&mut self, ty: Type, picks: &[Pick]) -> Value {
+        if let Some(whole) = self.shuffle_within_halves(ty, picks) {
+            return whole;
+        }
         if is_halved(ty) {
             let [low, high] = halves_of(ty);
             let (early, late) = picks.split_at(low.lanes() as usize);

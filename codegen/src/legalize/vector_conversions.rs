@@ -27,7 +27,11 @@ impl Legalizer<'_> {
                     self.lanes(source).into_iter().map(|lane| self.cast(opcode, lane, ty.element())).collect();
                 return Some(self.build_vector(ty, &lanes));
             }
-            Truncate if from == 2 * to && matches!(self.function[source].opcode, ZeroExtend | SignExtend) => {
+            Truncate
+                if from == 2 * to
+                    && input.bits() == 128
+                    && matches!(self.function[source].opcode, ZeroExtend | SignExtend) =>
+            {
                 self.function[source].slots[0]
             }
             Truncate if from > 2 * to => return by_way_of(self, opcode, from / 2, opcode),

@@ -6,8 +6,10 @@ use crate::selection::{SHORT_INPUT, lane_range};
 use thinweld_ir::Opcode::*;
 use thinweld_ir::{Flags, Instruction, Opcode, Predicate, Type, Value, integer};
 
-const BYTES: Type = Type::I8.vector(16);
-const WORDS: Type = Type::I16.vector(8);
+/// The vector of the same size with other lanes.
+fn viewed_as(element: Type, ty: Type) -> Type {
+    element.vector(ty.bits() / element.bits())
+}
 
 impl Legalizer<'_> {
     /// Whether the target has an instruction for any operands of a type.
@@ -78,7 +80,7 @@ impl Legalizer<'_> {
                 self.binary(Multiply, first, factors)
             }
             Multiply if bits == 8 => {
-                let [left, right] = [first, second].map(|side| self.recast(side, WORDS));
+                let [left, right] = [first, second].map(|side| self.recast(side, viewed_as(Type::I16, ty)));
                 let (even, odd_left, odd_right) = (
                     self.binary(Multiply, left, right),
                     self.with(ShiftRightLogical, left, 8),
@@ -97,7 +99,7 @@ impl Legalizer<'_> {
                 let high = self.with(ShiftRightLogical, product, bits.into());
                 self.cast(Truncate, high, ty)
             }
-            CountOnes if bits > 8 && self.has(CountOnes, 0, BYTES, BYTES) => {
+            CountOnes if bits > 8 && self.has(CountOnes, 0, viewed_as(Type::I8, ty), viewed_as(Type::I8, ty)) => {
                 let halves = self.recast(first, Type::integer(bits / 2).vector(2 * ty.lanes()));
                 let counts = self.unary(CountOnes, halves);
                 let counts = self.recast(counts, ty);
@@ -110,8 +112,8 @@ impl Legalizer<'_> {
     }
 
     fn move_bytes(&mut self, vector: Value, source: impl Fn(u32) -> u32) -> Value {
-        let bytes = self.recast(vector, BYTES);
-        let moved = self.shuffle(bytes, bytes, |byte| Some(source(byte)));
+        let bytes = self.recast(vector, viewed_as(Type::I8, self.ty(vector)));
+        let moved = self.permute(self.ty(bytes), |byte| Some((bytes, source(byte))));
         self.recast(moved, self.ty(vector))
     }
 
@@ -128,7 +130,7 @@ impl Legalizer<'_> {
             let flipped = self.with(Xor, shifted, sign);
             return self.with(Subtract, flipped, sign);
         }
-        let words = self.recast(vector, WORDS);
+        let words = self.recast(vector, viewed_as(Type::I16, ty));
         let shifted = self.with(opcode, words, amount);
         let bytes = self.recast(shifted, ty);
         self.with(And, bytes, if opcode == ShiftLeft { 0xff << amount } else { 0xff >> amount })
@@ -147,7 +149,7 @@ impl Legalizer<'_> {
                 let narrow = self.cast(
                     Truncate,
                     if unmasked { self.function[side].slots[0] } else { side },
-                    Type::I32.vector(2),
+                    ty.with_element(Type::I32),
                 );
                 self.cast(if is_signed { SignExtend } else { ZeroExtend }, narrow, ty)
             });

@@ -15,7 +15,7 @@ pub fn uncast(function: &Function, mut value: Value) -> Value {
 /// The vector of which this one has every bit inverted.
 pub fn complemented(function: &Function, value: Value) -> Option<Value> {
     let instruction = &function[uncast(function, value)];
-    let is_all_ones = |value| function.wide_bytes(value).is_some_and(|bytes| bytes == [0xff; 16]);
+    let is_all_ones = |value| function.wide_bytes(value).is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0xff));
     (instruction.opcode == Xor && is_all_ones(instruction.slots[1])).then_some(instruction.slots[0])
 }
 

@@ -58,6 +58,8 @@ pub struct Selection<'a, Operation> {
     pub block: Block,
     /// The call in this block that can replace the return.
     pub tail_call: Option<Value>,
+    /// Some vector has 256 bits.
+    pub has_wide_values: bool,
     facts: Vec<Facts>,
     current: Value,
     /// The instructions of the block before the current one.
@@ -92,7 +94,7 @@ pub fn class_of(ty: Type) -> Class {
 
 impl<Operation: Copy> Selection<'_, Operation> {
     pub fn temporary(&mut self, ty: Type) -> Register {
-        let bytes = ty.bytes().next_power_of_two().clamp(if ty.is_word() { 4 } else { 8 }, 16) as u8;
+        let bytes = ty.bytes().next_power_of_two().clamp(if ty.is_word() { 4 } else { 8 }, 32) as u8;
         self.machine.registers.push(VirtualRegister { class: class_of(ty), bytes, recipe: None, is_precious: false });
         self.aliases.push(None);
         Register::from_virtual_index(self.aliases.len() - 1)
@@ -374,6 +376,10 @@ pub(crate) fn select<T: Target>(
         convention: T::CONVENTION,
         block: Block::ENTRY,
         tail_call: None,
+        has_wide_values: target.has_wide_registers()
+            && function
+                .instructions()
+                .any(|value| function.operands(value).iter().any(|&operand| function[operand].ty.bits() == 256)),
         facts: gather_facts(function, &graph.order),
         current: function.terminator(Block::ENTRY),
         earlier: &[],

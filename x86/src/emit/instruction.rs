@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::frame::{adjust, descend};
-use super::wide_vectors::{join_halves, split_halves};
+use super::wide_vectors::{clear_upper_halves, join_halves, split_halves};
 use crate::assembly::{DIALECT, operands};
 use crate::encode::{Encode, Jump, Source};
 use crate::operation::*;
@@ -75,6 +75,19 @@ impl Emitter<'_> {
         }
     }
 
+    /// With AVX, an SSE instruction takes its VEX form, which has a second register: mixing the two kinds is slow.
+    fn instruction(&mut self, encoding: Encoding, [register, second]: [u8; 2], source: Source, immediate: Immediate) {
+        if self.has_avx && encoding.has_vex_form() {
+            self.buffer.vex(encoding, register, second, source, immediate);
+        } else {
+            self.buffer.instruction(encoding, register, source, immediate);
+        }
+    }
+
+    pub(super) fn plain(&mut self, encoding: Encoding, register: u8, source: Source) {
+        self.instruction(encoding, [register, 0], source, Immediate::NONE);
+    }
+
     /// The move that a two-address instruction starts with.
     fn tie(&mut self, result: Location, input: Location, size: u8) {
         let encoding = match (result.register().class(), input) {
@@ -83,9 +96,10 @@ impl Emitter<'_> {
             (Class::Float, Location::Spill(slot)) if self.code.allocation.spill_slots[slot as usize] <= 8 => {
                 Encoding::load(Type::F64)
             }
+            (Class::Float, _) if size == 32 => Encoding::load(Type::I8.vector(32)),
             (Class::Float, _) => Encoding::MOVE_VECTOR,
         };
-        self.buffer.plain(encoding, number(result), self.location(input));
+        self.plain(encoding, number(result), self.location(input));
     }
 
     /// Updates what is known of the flags, and says whether the operation would leave them as they are.
@@ -123,14 +137,22 @@ impl Emitter<'_> {
         if self.is_redundant(operation, operands) {
             return Ok(());
         }
+        if operation.clears_upper_halves() {
+            clear_upper_halves(&mut self.buffer);
+        }
         match form {
             Form::Bare | Form::Trap => self.buffer.bare(encoding),
             Form::Plain | Form::Clearing => {
                 let (result, source) = (number(operands[0]), self.source(memory, &operands[1..]));
                 if form == Form::Clearing && operands.get(1) != Some(&operands[0]) {
-                    self.buffer.plain(Encoding::XOR_VECTOR, result, Source::Register(result));
+                    self.instruction(Encoding::XOR_VECTOR, [result; 2], Source::Register(result), Immediate::NONE);
                 }
-                self.buffer.instruction(encoding, result, source, immediate);
+                self.instruction(
+                    encoding,
+                    [result, if form == Form::Clearing { result } else { 0 }],
+                    source,
+                    immediate,
+                );
             }
             Form::Extended => self.extended(encoding, self.source(memory, operands), immediate),
             Form::TwoAddress => {
@@ -160,9 +182,6 @@ impl Emitter<'_> {
                 self.source(memory, &operands[2..]),
                 immediate,
             ),
-            Form::VexPlain => {
-                self.buffer.vex(encoding, number(operands[0]), 0, self.source(memory, &operands[1..]), immediate)
-            }
             Form::VexInPlace => self.buffer.vex(
                 encoding,
                 encoding.extension,
@@ -175,7 +194,7 @@ impl Emitter<'_> {
                 self.buffer.vex(encoding, number(operands[0]), number(operands[1]), source, mask);
             }
             Form::VexTied => {
-                self.tie(operands[0], operands[1], 16);
+                self.tie(operands[0], operands[1], if encoding.is_wide { 32 } else { 16 });
                 self.buffer.vex(
                     encoding,
                     number(operands[0]),
@@ -185,7 +204,9 @@ impl Emitter<'_> {
                 );
             }
             Form::Add => return self.add(encoding.size, immediate.value, operands),
-            Form::Idiom => self.buffer.plain(encoding, number(operands[0]), self.location(operands[0])),
+            Form::Idiom => {
+                self.instruction(encoding, [number(operands[0]); 2], self.location(operands[0]), Immediate::NONE)
+            }
             Form::TestZero => match self.location(operands[0]) {
                 Source::Register(input) => {
                     self.buffer.plain(Encoding::integer(0, 0x85, encoding.size), input, Source::Register(input))

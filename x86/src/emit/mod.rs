@@ -24,6 +24,7 @@ pub struct Emitter<'a> {
     buffer: Buffer,
     flags: KnownFlags,
     is_smallest: bool,
+    has_avx: bool,
 }
 
 impl<'a> Emitter<'a> {
@@ -38,6 +39,7 @@ impl<'a> Emitter<'a> {
             frame: Frame::new(code),
             buffer,
             flags: KnownFlags::Nothing,
+            has_avx: code.function.processor.has("avx"),
             is_smallest: code.function.attributes.contains(Attributes::MINIMISE_SIZE),
         }
     }
@@ -83,19 +85,19 @@ impl<'a> Encoder<'a> for Emitter<'a> {
     fn transfer(&mut self, step: Move) {
         let ty = match step.class {
             Class::Integer => Type::integer(8 * u32::from(step.bytes.min(8))),
-            Class::Float if step.bytes > 8 => Type::F64.vector(2),
+            Class::Float if step.bytes > 8 => Type::I8.vector(step.bytes.into()),
             Class::Float => Type::F64,
         };
         if let Location::Register(to) = step.to {
             self.flags.forget(to);
             let is_between_vectors = step.class == Class::Float && matches!(step.from, Location::Register(_));
-            self.buffer.plain(
-                if is_between_vectors { Encoding::MOVE_VECTOR } else { Encoding::load(ty) },
+            self.plain(
+                if is_between_vectors { Encoding::MOVE_VECTOR.widened(step.bytes == 32) } else { Encoding::load(ty) },
                 to.number(),
                 self.location(step.from),
             );
         } else {
-            self.buffer.plain(Encoding::store(ty), step.from.register().number(), self.location(step.to));
+            self.plain(Encoding::store(ty), step.from.register().number(), self.location(step.to));
         }
     }
 
@@ -135,6 +137,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
         match operation.form {
             // A call moves the stack pointer.
             _ if operation.memory.is_some_and(|memory| memory.base == Base::Outgoing) => Mobility::Fixed,
+            _ if operation.clears_upper_halves() => Mobility::Fixed,
             Form::Call { callee: Some(_), attached: None } if operation.immediate.value == 0 => Mobility::Call,
             Form::Return | Form::TailCall(_) => Mobility::Exit,
             Form::Call { .. }

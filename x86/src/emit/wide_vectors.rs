@@ -1,4 +1,4 @@
-//! A vector of 256 bits is worked on in halves, and is in one register only while it crosses a call.
+//! A vector of 256 bits that crosses a call is worked on in halves, and is in one register only for the call.
 
 use crate::encode::Buffer;
 
@@ -18,6 +18,11 @@ pub fn join_halves(buffer: &mut Buffer, registers: u8) {
 pub fn split_halves(buffer: &mut Buffer, registers: u8) {
     each_pair(buffer, registers, 0x19, |_| 0);
     if registers != 0 {
-        buffer.raw(&[0xc5, 0xf8, 0x77]);
+        clear_upper_halves(buffer);
     }
+}
+
+/// `vzeroupper`
+pub fn clear_upper_halves(buffer: &mut Buffer) {
+    buffer.raw(&[0xc5, 0xf8, 0x77]);
 }

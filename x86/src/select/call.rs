@@ -78,7 +78,7 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
             (None, None) => (Form::TailCall(callee), 0, 0),
         };
         self.emit_implying(
-            Operation::pseudo(form).with(Immediate::sized(bytes as i32, 4)),
+            self.leaving(form).with(Immediate::sized(bytes as i32, 4)),
             &[],
             &source,
             &implied,
@@ -105,7 +105,7 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
         if popped > u16::MAX.into() {
             self.out.refuse("taking more than 64 KiB of arguments off the stack");
         }
-        self.out.emit(Operation::pseudo(Form::Return).with(Immediate::sized(popped as i32, 2)), &used);
+        self.out.emit(self.leaving(Form::Return).with(Immediate::sized(popped as i32, 2)), &used);
     }
 
     fn give_specially(&mut self, value: Value) {
@@ -118,6 +118,10 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
 }
 
 impl Selector<'_, '_> {
+    fn leaving(&self, form: Form) -> Operation {
+        Operation::new(form, Encoding::new(0, 0, 0).widened(self.out.has_wide_values))
+    }
+
     fn halves(&mut self, form: fn(u8) -> Form, registers: u8) {
         if registers != 0 {
             self.out.emit(Operation::pseudo(form(registers)), &[]);

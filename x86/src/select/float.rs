@@ -164,7 +164,7 @@ impl Selector<'_, '_> {
             return self.unary(Encoding::packed(1, 0x6e).sized(size_of(to).max(4)), result, &Input::anywhere(input));
         }
         let operation = Operation::new(Form::Plain, Encoding::packed(1, 0x7e).sized(size_of(to).max(4)));
-        self.out.emit(operation, &[Role::Use.of(input), Role::Define.of(result)]);
+        self.move_out(operation, input, result);
         result
     }
 }

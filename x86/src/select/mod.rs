@@ -9,8 +9,11 @@ mod memory;
 mod operands;
 mod shuffles;
 mod vector;
+mod wide_vectors;
 mod widths;
 mod x87;
+
+pub use wide_vectors::may_use_wide_registers;
 
 use crate::Features;
 use crate::operation::{Encoding, Form, Operation};
@@ -23,6 +26,8 @@ pub struct Selector<'a, 'b> {
     function: &'b Function,
     out: &'a mut Selection<'b, Operation>,
     features: Features,
+    /// The instruction being selected works on 256 bits.
+    is_wide: bool,
 }
 
 /// The operand size for a type; an `i1` takes a byte.
@@ -39,6 +44,9 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
     use Opcode::*;
     let instruction = &function[value];
     let (opcode, ty) = (instruction.opcode, instruction.ty);
+    if features.wide_registers && wide_vectors::is_wide(function, value) && wide_vectors::is_refused(function, value) {
+        return false;
+    }
     if matches!(opcode, Phi | Freeze | Opaque) {
         return true;
     }
@@ -79,13 +87,14 @@ pub fn supports(function: &Function, value: Value, features: Features) -> bool {
 
 impl<'a, 'b> Selector<'a, 'b> {
     pub fn new(out: &'a mut Selection<'b, Operation>, features: Features) -> Self {
-        Selector { function: out.function, out, features }
+        Selector { function: out.function, out, features, is_wide: false }
     }
 
     pub fn select(&mut self, value: Value) {
         use Opcode::*;
         let instruction = &self.function[value];
         let (opcode, ty, first) = (instruction.opcode, instruction.ty, instruction.slots[0]);
+        self.is_wide = self.out.has_wide_values && wide_vectors::is_wide(self.function, value);
         match opcode {
             Call | Invoke if self.function[self.function.operands(value)[0]].opcode == Assembly => {
                 self.inline_assembly(value)

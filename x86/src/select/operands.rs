@@ -60,16 +60,22 @@ impl Selector<'_, '_> {
     ) {
         let operands: SmallVec<[Operand; 12]> =
             leading.iter().chain(&source.operands).chain(implied).copied().collect();
-        let is_vex = operation.form == Form::Plain
-            && source.memory.is_some()
-            && self.prefers_vex(operation.encoding, operands[0].register);
-        let form = if is_vex { Form::VexPlain } else { operation.form };
-        self.out.emit_clobbering(Operation { form, memory: source.memory, ..operation }, &operands, clobbers);
+        let encoding = self.sized_for_vectors(operation.encoding);
+        self.out.emit_clobbering(Operation { encoding, memory: source.memory, ..operation }, &operands, clobbers);
     }
 
     /// For an instruction on this register. The VEX form overwrites no input, and reads memory at any alignment.
     pub(super) fn prefers_vex(&self, encoding: Encoding, register: Register) -> bool {
         self.features.avx && self.out.class(register) == Class::Float && encoding.has_vex_form()
+    }
+
+    fn sized_for_vectors(&self, encoding: Encoding) -> Encoding {
+        encoding.widened(encoding.is_wide || self.is_wide && encoding.has_vex_form())
+    }
+
+    /// For an instruction whose result is in the source field.
+    pub(super) fn move_out(&mut self, operation: Operation, input: Register, result: Register) {
+        self.emit(operation, &[Role::Use.of(input), Role::Define.of(result)], &Input::default());
     }
 
     pub(super) fn bare(&mut self, encoding: Encoding) {
@@ -111,7 +117,10 @@ impl Selector<'_, '_> {
         } else {
             (Form::InPlace, Role::Tied)
         };
-        self.out.emit(Operation::new(form, operation.0).with(operation.1), &[Role::Define.of(result), role.of(input)]);
+        self.out.emit(
+            Operation::new(form, self.sized_for_vectors(operation.0)).with(operation.1),
+            &[Role::Define.of(result), role.of(input)],
+        );
         result
     }
 
@@ -160,7 +169,8 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn pooled(&mut self, bytes: &[u8]) -> Input {
-        Input::at(Base::Constant(self.out.pool(bytes)), 0)
+        let copies = if self.is_wide && bytes.len() == 16 { 2 } else { 1 };
+        Input::at(Base::Constant(self.out.pool(&bytes.repeat(copies))), 0)
     }
 
     /// Whether the value is in memory that its one user can read directly.
@@ -220,16 +230,16 @@ impl<'b> Values<'b> for Selector<'_, 'b> {
     fn recipe(&mut self, value: Value) -> Option<Operation> {
         Some(match self.out.describe(value)? {
             Floating::Integer(bits) => Self::integer_recipe(bits),
-            Floating::Other => match self.out.constant_bytes(value).unwrap_or_default() {
-                bytes if bytes.iter().all(|&byte| byte == 0) => Operation::new(Form::Idiom, Encoding::XOR_VECTOR),
-                bytes if bytes.iter().all(|&byte| byte == 0xff) => {
-                    Operation::new(Form::Idiom, Encoding::packed(1, 0x76))
+            Floating::Other => {
+                let (ty, bytes) = (self.function[value].ty, self.out.constant_bytes(value).unwrap_or_default());
+                let idiom = |encoding: Encoding| Operation::new(Form::Idiom, encoding.widened(ty.bits() == 256));
+                match () {
+                    () if bytes.iter().all(|&byte| byte == 0) => idiom(Encoding::XOR_VECTOR),
+                    () if bytes.iter().all(|&byte| byte == 0xff) => idiom(Encoding::packed(1, 0x76)),
+                    () => Operation::new(Form::Plain, Encoding::load(ty))
+                        .at(Memory::at(Base::Constant(self.out.pool(&bytes)), 0)),
                 }
-                bytes => Operation {
-                    memory: self.pooled(&bytes).memory,
-                    ..Operation::new(Form::Plain, Encoding::load(self.function[value].ty))
-                },
-            },
+            }
             Floating::Literal(index) => address_of(Base::Constant(index), 0),
             Floating::Slot(slot) => Self::slot_recipe(slot, 0),
             Floating::Direct(place, offset) => address_of(Base::Place(place, RelocationKind::Signed), offset),

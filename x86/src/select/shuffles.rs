@@ -37,10 +37,7 @@ impl Selector<'_, '_> {
             _ if lane == 0 => _ = self.move_between_classes(result, input, element),
             _ => {
                 let encoding = extraction(element);
-                self.out.emit(
-                    Operation::new(Form::Plain, encoding).with(Immediate::byte(lane)),
-                    &[Role::Use.of(input), Role::Define.of(result)],
-                );
+                self.move_out(Operation::new(Form::Plain, encoding).with(Immediate::byte(lane)), input, result);
             }
         }
     }
@@ -123,9 +120,9 @@ impl Selector<'_, '_> {
 
     /// Interleaving low lanes with zeros is an extension.
     fn spread(&mut self, result: Register, wanted: &Permutation) -> Option<()> {
-        let (size, _, [input, _]) = wanted
-            .as_interleaving()
-            .filter(|&(size, is_high, [_, other])| size < 8 && !is_high && self.function.as_splat(other) == Some(0))?;
+        let (size, _, [input, _]) = wanted.as_interleaving().filter(|&(size, is_high, [_, other])| {
+            size < 8 && !is_high && !self.is_wide && self.function.as_splat(other) == Some(0)
+        })?;
         let source = self.bytes_in_memory(input, 0, 8).unwrap_or_else(|| Input::anywhere(self.register(input)));
         self.unary(by_lane([0x230, 0x233, 0x235, 0], Type::integer(8 * u32::from(size)))?, result, &source);
         Some(())
@@ -181,7 +178,7 @@ impl Selector<'_, '_> {
             ))
         };
         let inserted = || {
-            let (kept, lane, input, from) = wanted.as_insertion(4)?;
+            let (kept, lane, input, from) = wanted.as_insertion(4).filter(|_| !self.is_wide)?;
             Some((Encoding::packed(3, 0x21), Immediate::byte(from << 6 | lane << 4), [kept, input]))
         };
         let (encoding, immediate, [left, right]) =
@@ -204,7 +201,7 @@ impl Selector<'_, '_> {
         {
             return;
         }
-        let is_zero = |input: &Value| self.function.wide_bytes(*input).is_some_and(|bytes| bytes == [0; 16]);
+        let is_zero = |input: &Value| self.function.as_splat(*input) == Some(0);
         let inputs: Vec<Value> = wanted.inputs().filter(|input| !is_zero(input)).collect();
         let any = self.function[value].slots[0];
         let mut look_up = |input: Value| {

@@ -113,6 +113,8 @@ impl Selector<'_, '_> {
             ExtractLane => self.extract(result, first, lane(second)),
             InsertLane => self.insert(result, first, second, lane(third)),
             Shuffle => self.shuffle(result, value),
+            Half => self.take_half(result, value),
+            Concatenate => self.concatenate(result, [first, second]),
             Pack => self.pack(result, [first, second]),
             ZeroExtend | SignExtend => self.extend_lanes(result, value),
             ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => self.shift_lanes(result, value),
@@ -138,7 +140,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn lanewise(&mut self, encoding: Encoding, left: Register, source: &Input) -> Register {
-        let result = self.out.temporary(VECTOR);
+        let result = self.out.temporary(Type::I8.vector(16 << u32::from(self.is_wide)));
         self.binary((encoding, Immediate::NONE), result, left, source)
     }
 

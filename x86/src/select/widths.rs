@@ -51,6 +51,11 @@ impl Selector<'_, '_> {
             let (from, to) = (from.ilog2() as u8, ty.element().bytes().ilog2() as u8);
             Encoding::packed(2, if opcode == ZeroExtend { 0x30 } else { 0x20 } + [0, 2, 3][usize::from(from)] + to - 1)
         };
+        if self.is_wide {
+            let source = self.source(function[value].slots[0], true);
+            self.unary(encoding(ty.element().bytes() / 2), result, &source);
+            return;
+        }
         // Each earlier extension that this one can take over: its input, the size of those lanes, and the first that counts.
         let steps: Vec<(Value, u32, u32)> =
             std::iter::successors(Some((value, ty.element().bytes(), 0)), |&(wide, size, start)| {
