@@ -84,6 +84,7 @@ passes! {
     THREAD_JUMPS "thread-jumps" thread_jumps::run,
     DEAD_STORES "dead-stores" dead_stores::run,
     DEAD_CODE "dead-code" dead_code::run,
+    ARC_PAIRS "arc-pairs" arc::remove_pairs,
     COMPARE_MEMORY "compare-memory" compare_memory::run,
     POINTER_PHIS "pointer-phis" pointer_phis::run,
     HOIST "hoist" hoist::run,
@@ -156,6 +157,9 @@ pub fn optimise(function: &mut Function, surroundings: &dyn Surroundings, settin
         if !context.has_new_callee {
             break;
         }
+    }
+    if is_changed && context.run(ARC_PAIRS, function)? {
+        context.clean_up(function)?;
     }
     if context.run(COMPARE_MEMORY, function)? {
         context.run(SIMPLIFY, function)?;

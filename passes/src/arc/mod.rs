@@ -4,9 +4,11 @@
 //! caller claims it at once. Such a claim is kept *attached* to the call, so that nothing can come between them.
 
 mod contract;
+mod pairs;
 mod returns;
 
 pub use contract::contract;
+pub use pairs::remove_pairs;
 pub use returns::{attach, can_inline, settle_return};
 
 use std::sync::Arc;
