@@ -118,6 +118,11 @@ impl<'data> MangledName<'data> {
         name.strip_prefix(b"\x01").map_or(MangledName { rest: name, has_underscore: true }, Self::of_object_name)
     }
 
+    /// Of a C++ class, or for use while one of its bases is constructed.
+    pub fn is_virtual_table(self) -> bool {
+        self.rest.starts_with(b"_ZTV") || self.rest.starts_with(b"_ZTC")
+    }
+
     pub fn to_vec(self) -> Vec<u8> {
         [if self.has_underscore { &b"_"[..] } else { b"" }, self.rest].concat()
     }

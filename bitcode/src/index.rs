@@ -107,21 +107,23 @@ pub(crate) mod flag {
     pub const DECLARATION_ONLY: u64 = 1 << 10;
 }
 
+/// Of a name, given in parts.
+pub(crate) fn guid(parts: &[&[u8]]) -> Guid {
+    let digest: [u8; 16] = parts.iter().fold(Md5::new(), Md5::chain_update).finalize().into();
+    u128::from_le_bytes(digest) as u64
+}
+
 impl Module<'_> {
     /// The GUIDs that compilers which read this version of the summary may give a global.
     pub fn guids(&self, id: GlobalId, version: u64) -> SmallVec<[Guid; 2]> {
         let global = &self.globals[id];
         let name = global.name.strip_prefix(b"\x01").unwrap_or(global.name);
-        let hash = |parts: &[&[u8]]| {
-            let digest: [u8; 16] = parts.iter().fold(Md5::new(), Md5::chain_update).finalize().into();
-            u128::from_le_bytes(digest) as u64
-        };
         if !global.linkage.is_local() {
-            return [hash(&[name])].into_iter().collect();
+            return [guid(&[name])].into_iter().collect();
         }
         let file: &[u8] = if self.source_name.is_empty() { b"<unknown>" } else { &self.source_name };
         let separators = if Index::has_two_guids(version) { &b";:"[..] } else { b";" };
-        separators.iter().map(|&separator| hash(&[file, &[separator], name])).collect()
+        separators.iter().map(|&separator| guid(&[file, &[separator], name])).collect()
     }
 }
 

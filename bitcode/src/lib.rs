@@ -7,6 +7,7 @@
 mod attributes;
 mod bitstream;
 mod body;
+mod classes;
 mod constants;
 pub mod debug;
 mod demands;
@@ -21,6 +22,7 @@ mod symbol_table;
 mod types;
 mod writer;
 
+pub use classes::*;
 pub use global::*;
 pub use index::{Guid, Index, IndexedDefinition, IndexedModule};
 pub use module::{Layout, Module};

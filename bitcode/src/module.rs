@@ -333,18 +333,19 @@ impl<'data> Module<'data> {
     }
 
     /// Decodes and verifies a body. `symbols` has an entry for each global. With a `number` for this module's nodes, the body has its debug
-    /// information.
+    /// information. Virtual calls that have one of the `targets` become direct.
     pub fn function(
         &self,
         id: GlobalId,
         symbols: &PrimaryMap<GlobalId, SymbolId>,
         number: Option<u32>,
+        targets: Option<&crate::VirtualTargets>,
     ) -> Result<Function> {
         match self.in_second(id) {
             Some((second, id)) => {
-                second.function(id, &symbols.values().skip(self.own_count as usize).copied().collect(), None)
+                second.function(id, &symbols.values().skip(self.own_count as usize).copied().collect(), None, None)
             }
-            None => crate::body::decode(self, id, symbols, number),
+            None => crate::body::decode(self, id, symbols, number, targets),
         }
     }
 

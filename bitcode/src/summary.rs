@@ -19,6 +19,10 @@ pub(crate) mod code {
     pub const DEFINITIONS: [u64; 6] = [1, 2, 3, 7, 19, 23];
     /// Type tests that guard something, and checked loads from virtual tables.
     pub const TYPE_CHECKS: [u64; 3] = [11, 13, 15];
+    pub const VIRTUAL_CALLS: u64 = 12;
+    pub const VIRTUAL_CALL_WITH_CONSTANTS: u64 = 14;
+    pub const CLASS_MEMBERS: u64 = 22;
+    pub const VIRTUAL_TABLE: u64 = 23;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +71,7 @@ impl Module<'_> {
 
     /// Whether the code asks which types a pointer may have, which only the whole program can answer.
     pub fn checks_types(&self) -> Result<bool> {
-        if !self.globals.values().any(|global| global.name.starts_with(b"llvm.type.")) {
+        if !self.tests_types() {
             return Ok(false);
         }
         let (mut reader, mut record) = (self.find(block::THIN_SUMMARY), Vec::new());
@@ -103,7 +107,7 @@ impl Module<'_> {
             match code {
                 7 => summary.references = plain(fields.take(1)?),
                 3 => summary.references = plain(fields.0.get(1..).unwrap_or_default()),
-                23 => {
+                code::VIRTUAL_TABLE => {
                     let count = fields.take(2)?[1];
                     summary.references = plain(fields.take(count)?);
                 }

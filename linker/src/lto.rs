@@ -2,13 +2,13 @@
 
 use crate::input::{self, Contents, first_error};
 use crate::resolve::symbols::{Definition, FileId, Reference, Visibility};
-use crate::resolve::{Home, Resolver};
+use crate::resolve::{File, Home, Resolver};
 use crate::{distributed, fallback, kept_objects};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use thinweld_lto::{self as lto, BitcodeFile, Resolution, Statistics};
 use thinweld_macho::architecture::Architecture;
-use thinweld_macho::object_file::Symbol;
+use thinweld_macho::object_file::{Symbol, SymbolKind};
 use thinweld_macho::{Name, abi};
 
 pub fn architecture(processor: &dyn Architecture) -> lto::Architecture {
@@ -41,6 +41,7 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         may_fall_back: !config.options.lto_native_only,
         import_limit: config.options.lto_import_limit,
         lists_destructors: config.options.lto_lists_destructors,
+        devirtualises: inputs.par_iter().any(|input| input.file.tests_types()) && shows_every_class(resolver, &inputs),
         bisect: config.options.lto_bisect.clone(),
         build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
     };
@@ -58,6 +59,19 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
     resolve_again(resolver, &files, output.objects)?;
     kept_objects::keep(resolver, is_single)?;
     Ok(output.statistics)
+}
+
+/// A class in a native object, such as one that clang compiled for us, does not say what it derives from.
+fn shows_every_class(resolver: &Resolver, inputs: &[lto::Input]) -> bool {
+    let is_table = |symbol: &Symbol| {
+        matches!(symbol.kind, SymbolKind::Defined(_))
+            && lto::MangledName::of_object_name(symbol.name.bytes).is_virtual_table()
+    };
+    let has_class =
+        |file: &File| matches!(&*file.contents, Contents::Native(object) if object.symbols.iter().any(is_table));
+    !resolver.config.is_relocatable()
+        && inputs.iter().all(|input| input.file.is_thin())
+        && !resolver.files.values().any(has_class)
 }
 
 /// In the order of the command line.

@@ -22,6 +22,10 @@ impl BitcodeFile<'_> {
         self.module.thin_summary_version().is_some()
     }
 
+    pub fn tests_types(&self) -> bool {
+        self.module.tests_types()
+    }
+
     pub fn triple(&self) -> &str {
         &self.module.triple
     }
@@ -161,6 +165,7 @@ fn options_without_link(file: &BitcodeFile, level: u8) -> Result<Options> {
         may_fall_back: true,
         import_limit: None,
         lists_destructors: false,
+        devirtualises: false,
         bisect: None,
         build_version,
     })

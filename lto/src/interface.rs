@@ -56,6 +56,8 @@ pub struct Options {
     pub may_fall_back: bool,
     /// Destructors go in `__mod_term_func`, for code that has no `__cxa_atexit`.
     pub lists_destructors: bool,
+    /// Some input assumes types, and no object but the inputs can hold a class that derives from theirs.
+    pub devirtualises: bool,
     /// Optimise only functions whose name's hash ends in these binary digits (`--lto-bisect=`).
     pub bisect: Option<String>,
     /// Platform, minimum and SDK version as `LC_BUILD_VERSION` encodes them.

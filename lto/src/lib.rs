@@ -19,7 +19,7 @@ pub use interface::*;
 use rayon::prelude::*;
 use std::borrow::Cow;
 use thinweld_bitcode::Module;
-pub use thinweld_bitcode::is_bitcode;
+pub use thinweld_bitcode::{MangledName, is_bitcode};
 use thinweld_codegen::assembly;
 
 /// Functions that code generation may call although no symbol table mentions them.

@@ -40,7 +40,7 @@ fn item(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalId, SymbolId>)
     let global = &module.globals[id];
     Ok(match global.kind {
         _ if !global.is_definition => ItemKind::Declaration(module.attributes(id)?),
-        GlobalKind::Function => ItemKind::Function(Box::new(module.function(id, symbols, None)?)),
+        GlobalKind::Function => ItemKind::Function(Box::new(module.function(id, symbols, None, None)?)),
         GlobalKind::Variable => ItemKind::Variable {
             data: module.data(id, symbols)?,
             is_constant: global.is_constant,

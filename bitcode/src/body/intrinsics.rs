@@ -356,7 +356,7 @@ impl Decoder<'_> {
                 self.debug_call(call, declares);
                 return Ok(smallvec![]);
             }
-            Intrinsic::TypeTest => return Ok(smallvec![self.type_test()]),
+            Intrinsic::TypeTest => return Ok(smallvec![self.type_test(call)?]),
             Intrinsic::CheckedLoad { is_relative } => return self.checked_load(call, is_relative),
             Intrinsic::Arc(_) | Intrinsic::Target | Intrinsic::Unknown => return Ok(Parts::new()),
         };

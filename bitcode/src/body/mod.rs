@@ -47,6 +47,7 @@ pub(crate) fn decode(
     id: GlobalId,
     symbols: &PrimaryMap<GlobalId, SymbolId>,
     number: Option<u32>,
+    targets: Option<&crate::VirtualTargets>,
 ) -> Result<Function> {
     let (global, tables) = (&module.globals[id], module.tables()?);
     let span = global.body.context("it has no body")?;
@@ -94,7 +95,7 @@ pub(crate) fn decode(
     }
     decoder.bind_parameters(ty)?;
     decoder.read(span)?;
-    let function = decoder.finish()?;
+    let function = decoder.finish(targets)?;
     // Later stages index by what a record said, so nothing malformed may reach them.
     thinweld_ir::verify(&function).context("damaged bitcode: the function is malformed")?;
     Ok(function)
@@ -147,7 +148,7 @@ struct Decoder<'a> {
     needs_sweep: bool,
     /// A lifetime marker names something other than a slot, so none can be trusted.
     has_unclear_lifetimes: bool,
-    type_tests: Vec<Value>,
+    type_tests: Vec<type_tests::TypeTest>,
     async_context: Option<Value>,
 }
 
@@ -337,7 +338,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Function> {
+    fn finish(mut self, targets: Option<&crate::VirtualTargets>) -> Result<Function> {
         let is_whole = self.block_count > 0 && self.block == self.block_count && self.early_uses.is_empty();
         is_whole.or_damaged("a function is incomplete")?;
         // Code that never runs need not obey dominance, so no pass should see it.
@@ -359,7 +360,7 @@ impl<'a> Decoder<'a> {
             function.sweep();
         }
         if !self.type_tests.is_empty() {
-            type_tests::settle(&mut function, &self.type_tests)?;
+            type_tests::settle(&mut function, &self.type_tests, targets)?;
         }
         Ok(function)
     }

@@ -195,7 +195,7 @@ impl<'a> Contents<'a> {
         let layout = || unit.module.layout(id).with_context(|| unit.describe(id));
         let (kind, references, body) = match global.kind {
             GlobalKind::Function => {
-                let body = unit.decode_function(id)?;
+                let body = unit.decode_devirtualised(id)?;
                 (Kind::Function, references::of_function(&body), Some(body))
             }
             GlobalKind::Variable if global.linkage == Linkage::Common => (Kind::Common(layout()?), Vec::new(), None),

@@ -63,6 +63,10 @@ impl Cache<'_> {
         for symbol in library.chain(self.program.units[unit].symbols.values().copied()) {
             self.hash_decisions(unit, symbol, &mut digester);
         }
+        for (slot, &symbol) in &self.program.units[unit].virtual_targets {
+            (slot, self.program.object_name(symbol)).hash(&mut digester);
+            self.hash_decisions(unit, symbol, &mut digester);
+        }
         ObjectKey { unit, digest: digester.digest() }
     }
 

@@ -6,10 +6,10 @@
 use super::{Location, Program, Record, UnitId};
 use crate::{Architecture, Options};
 use anyhow::{Context, Result, ensure};
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 use rayon::prelude::*;
 use std::sync::LazyLock;
-use thinweld_bitcode::GlobalId;
+use thinweld_bitcode::{GlobalId, VirtualSlot, VirtualTargets};
 use thinweld_ir::{Attributes, SymbolId, runtime};
 use thinweld_passes::SymbolFacts;
 use twox_hash::XxHash3_64;
@@ -19,7 +19,7 @@ const ELSEWHERE: UnitId = UnitId(u32::MAX - 1);
 
 /// Differs between builds of thinweld that number things differently.
 static EDITION: LazyLock<u64> = LazyLock::new(|| {
-    let layout = (env!("CARGO_PKG_VERSION"), runtime::NAMES, Attributes::all(), FLAG_COUNT);
+    let layout = (env!("CARGO_PKG_VERSION"), runtime::NAMES, Attributes::all(), FLAG_COUNT, KINDS);
     XxHash3_64::oneshot(format!("{layout:?}").as_bytes())
 });
 
@@ -32,6 +32,7 @@ pub fn seal(options: &Options, decisions: Vec<u64>) -> Vec<u64> {
         architecture: _,
         jobs: _,
         import_limit: _,
+        devirtualises: _,
         level,
         verify,
         may_fall_back,
@@ -64,6 +65,7 @@ pub fn unseal(words: &[u64], architecture: Architecture) -> Result<(Options, &[u
         verify: verify != 0,
         may_fall_back: may_fall_back != 0,
         import_limit: None,
+        devirtualises: false,
         lists_destructors: lists_destructors != 0,
         bisect: (length > 0).then(|| digits.iter().map(|&digit| digit as u8 as char).collect()),
         build_version: [platform, minimum, sdk].map(|field| field as u32),
@@ -184,13 +186,16 @@ const RECORD: u64 = 0;
 const IMPORT: u64 = 1;
 /// A library function's number stands in place of the global.
 const LIBRARY_RECORD: u64 = 2;
-const KINDS: u64 = 3;
+/// The class and the offset of a virtual slot follow.
+const VIRTUAL_TARGET: u64 = 3;
+const KINDS: u64 = 4;
 
 /// The words for one module.
 pub struct Decisions<'a> {
     records: &'a Records,
     words: Vec<u64>,
-    seen: HashSet<SymbolId>,
+    /// The first two words of each symbol's record.
+    seen: HashMap<SymbolId, [u64; 2]>,
 }
 
 impl<'a> Decisions<'a> {
@@ -198,7 +203,7 @@ impl<'a> Decisions<'a> {
         let unit = &program.units[id];
         let expected = unit.symbols.len() + 4 * unit.imports.len();
         let mut decisions =
-            Decisions { records, words: Vec::with_capacity(4 * expected), seen: HashSet::with_capacity(expected) };
+            Decisions { records, words: Vec::with_capacity(4 * expected), seen: HashMap::with_capacity(expected) };
         for (global, &symbol) in unit.symbols.iter() {
             if unit.module.globals[global].is_definition
                 && program.symbols[symbol].definition == Some(Location { unit: id, global })
@@ -211,7 +216,7 @@ impl<'a> Decisions<'a> {
     }
 
     fn add(&mut self, name: [u64; 2], symbol: SymbolId, more_bits: u64) {
-        if self.seen.insert(symbol) {
+        if self.seen.try_insert(symbol, name).is_ok() {
             let [bits, size] = self.records.packed[symbol.as_u32() as usize];
             self.words.extend([name[0], name[1], bits | more_bits]);
             self.words.extend((size != 0).then_some(size));
@@ -226,7 +231,11 @@ impl<'a> Decisions<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Vec<u64> {
+    pub fn finish(mut self, virtual_targets: &VirtualTargets) -> Vec<u64> {
+        for (slot, symbol) in virtual_targets {
+            let [first, global] = self.seen[symbol];
+            self.words.extend([first + VIRTUAL_TARGET, global, slot.class, slot.offset]);
+        }
         for &symbol in &self.records.library {
             self.add([LIBRARY_RECORD, symbol.as_u32().into()], symbol, 0);
         }
@@ -249,6 +258,11 @@ pub fn apply_decisions(program: &mut Program, decisions: &[u64]) -> Result<()> {
         let symbol = symbol.context("the index is damaged")?;
         if first % KINDS == IMPORT {
             program.units[UnitId::FIRST].imports.insert(symbol, here);
+            continue;
+        }
+        if first % KINDS == VIRTUAL_TARGET {
+            let [class, offset] = words.take()?;
+            program.units[UnitId::FIRST].virtual_targets.insert(VirtualSlot { class, offset }, symbol);
             continue;
         }
         let ([bits], record) = (words.take()?, &mut program.symbols[symbol]);

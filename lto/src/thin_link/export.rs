@@ -90,7 +90,8 @@ impl<'a> Indexer<'a> {
         let module =
             |id: &UnitId| IndexedModule { path: self.paths[id.index()].clone(), hash: self.units[id.index()].hash };
         let modules = [id].iter().chain(&sources).map(module).collect();
-        let private = carried::seal(self.options, decisions.map(Decisions::finish).unwrap_or_default());
+        let decisions = decisions.map(|decisions| decisions.finish(&unit.virtual_targets));
+        let private = carried::seal(self.options, decisions.unwrap_or_default());
         (Index { version, is_skipped: false, modules, definitions, private }, sources)
     }
 }

@@ -35,6 +35,10 @@ impl Candidates {
         let records = program.symbols.values().as_slice();
         Candidates(records.par_iter().with_min_len(4096).map(|record| candidate(program, record)).collect())
     }
+
+    pub fn contains(&self, symbol: SymbolId) -> bool {
+        self.0[symbol.as_u32() as usize].is_some()
+    }
 }
 
 fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
@@ -96,6 +100,10 @@ pub fn choose(
         if is_usable_copy || record.definition == Some(location) {
             own.push(location);
         }
+    }
+    // Devirtualising has chosen these.
+    for (&symbol, &location) in &unit.imports {
+        chooser.imports.entry(symbol).or_insert(location);
     }
     if options.level > 0 {
         let functions = chooser.import_functions(own, options.import_limit.map_or(SIZE_LIMIT, |limit| limit as f32));

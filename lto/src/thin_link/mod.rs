@@ -1,6 +1,7 @@
 //! The thin link: all decisions that concern more than one module, made from symbol tables and summaries.
 
 pub mod carried;
+mod devirtualise;
 mod export;
 mod imports;
 mod restore;
@@ -99,6 +100,9 @@ pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     }
     let units: Vec<UnitId> = program.units.keys().collect();
     let candidates = imports::Candidates::of(&program);
+    if options.level > 0 && options.devirtualises {
+        devirtualise::decide(&mut program, &candidates)?;
+    }
     let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, &candidates, unit, options)).collect();
     let mut is_imported = vec![false; program.symbols.len()];
     for (unit, imports) in units.into_iter().zip(imports) {

@@ -27,7 +27,7 @@ fn summarise(module: &Module, id: GlobalId, symbols: &PrimaryMap<GlobalId, Symbo
     let mut summary = Summary::default();
     let references = match module.globals[id].kind {
         GlobalKind::Function => {
-            let function = module.function(id, symbols, None)?;
+            let function = module.function(id, symbols, None, None)?;
             summary.instruction_count = references::instruction_count(&function);
             // Assembly may name a local, and a label belongs to one copy of a function.
             summary.cannot_be_imported =

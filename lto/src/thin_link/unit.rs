@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cranelift_entity::PrimaryMap;
 use hashbrown::HashMap;
 use std::sync::{Arc, OnceLock};
-use thinweld_bitcode::{GlobalId, GlobalKind, Module, Summaries, Summary};
+use thinweld_bitcode::{GlobalId, GlobalKind, Module, Summaries, Summary, VirtualTargets};
 use thinweld_ir::{Data, Function, SymbolId};
 use twox_hash::XxHash3_64;
 
@@ -18,6 +18,8 @@ pub struct Unit<'a> {
     /// Definitions that may be looked into and are not compiled here: those of other modules, and this module's
     /// copies of what prevails elsewhere.
     pub imports: HashMap<SymbolId, Location>,
+    /// Each is among `symbols` or `imports`.
+    pub virtual_targets: VirtualTargets,
     /// Its first two words set this module's promoted locals apart from those of others.
     pub full_hash: [u32; 5],
     /// What the linker must not strip; sorted.
@@ -63,6 +65,7 @@ impl<'a> Unit<'a> {
             module,
             symbols: PrimaryMap::with_capacity(module.globals.len()),
             imports: HashMap::new(),
+            virtual_targets: VirtualTargets::new(),
             full_hash: full_hash(module),
             used,
             kept: module.used("llvm.compiler.used")?,
@@ -103,8 +106,20 @@ impl<'a> Unit<'a> {
         describe(self.module, global)
     }
 
+    /// For whoever imports it, and so knows nothing about its virtual calls.
     pub fn decode_function(&self, global: GlobalId) -> Result<Function> {
-        self.module.function(global, &self.symbols, Some(self.id.as_u32())).with_context(|| self.describe(global))
+        self.decode(global, None)
+    }
+
+    /// For the module's own back end.
+    pub fn decode_devirtualised(&self, global: GlobalId) -> Result<Function> {
+        self.decode(global, Some(&self.virtual_targets))
+    }
+
+    fn decode(&self, global: GlobalId, targets: Option<&VirtualTargets>) -> Result<Function> {
+        self.module
+            .function(global, &self.symbols, Some(self.id.as_u32()), targets)
+            .with_context(|| self.describe(global))
     }
 
     /// The body as read.
