@@ -45,14 +45,16 @@ struct Site {
     /// Among the program's objects.
     module: usize,
     source: PathBuf,
+    /// What is compiled: the same, unless that is a header.
+    main_source: PathBuf,
     line: usize,
 }
 
-/// The functions that are in the linked program and stand in a module's own source file, found through debug information.
+/// The functions that are in the linked program and stand in a file with their module's name, found through debug information.
 fn sites(architecture: Architecture, program: Program) -> Result<Vec<Site>> {
     let objects = program.objects(architecture, Form::Debug)?;
     let image = program.reference(architecture, Form::Native)?;
-    let list = objects[0].with_file_name("").with_extension("functions");
+    let list = objects[0].with_file_name("").with_extension("sites");
     make(&list, Fingerprint::of_files(&objects)?, |output| {
         let symbols = Command::new(llvm_tool("llvm-nm")).args(["-Uj"]).arg(image).read()?;
         let linked: HashSet<&str> = symbols.lines().filter_map(|symbol| symbol.strip_prefix('_')).collect();
@@ -64,21 +66,30 @@ fn sites(architecture: Architecture, program: Program) -> Result<Vec<Site>> {
             let text = Command::new(llvm_tool("llvm-dis")).args(["-o", "-"]).arg(object).read()?;
             let nodes: HashMap<&str, &str> =
                 text.lines().filter(|line| line.starts_with('!')).filter_map(|line| line.split_once(" = ")).collect();
+            let source_of = |node: &str| {
+                let (_, [leaf, folder]) = path.captures(nodes[&file.captures(node)?[1]])?.extract();
+                Some(Path::new(folder).join(leaf))
+            };
+            let main_source = nodes.values().find(|node| node.contains("!DICompileUnit(")).and_then(|it| source_of(it));
             let site = |line: &str| {
                 let (_, [name, node]) = definition.captures(line)?.extract();
-                let (_, [leaf, folder]) = path.captures(nodes[&file.captures(nodes[node])?[1]])?.extract();
-                let source = Path::new(folder).join(leaf);
+                let source = source_of(nodes[node])?;
                 let is_wanted = linked.contains(name) && source.with_extension("o").file_name() == object.file_name();
                 let line = &start.captures(nodes[node]).filter(|_| is_wanted)?[1];
-                Some(format!("{module} {line} {}\n", source.display()))
+                Some(format!("{module}\t{line}\t{}\t{}\n", source.display(), main_source.as_ref()?.display()))
             };
             listed.extend(text.lines().filter(|line| line.starts_with("define")).filter_map(site));
         }
         Ok(fs::write(output, listed)?)
     })?;
     let read = |line: &str| {
-        let [module, line, source] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-        Some(Site { module: module.parse().ok()?, line: line.parse().ok()?, source: source.into() })
+        let [module, line, source, main_source] = line.split('\t').collect::<Vec<_>>()[..] else { return None };
+        Some(Site {
+            module: module.parse().ok()?,
+            line: line.parse().ok()?,
+            source: source.into(),
+            main_source: main_source.into(),
+        })
     };
     Ok(fs::read_to_string(list)?.lines().filter_map(read).collect())
 }
@@ -95,7 +106,7 @@ fn compile_edited(architecture: Architecture, program: Program, form: Form, site
     text.splice(position..position, STATEMENT.bytes());
 
     let mut command = program.compiler(architecture, form)?(&["-w"]);
-    command.current_dir(site.source.with_file_name("")).arg("-c").args(site.source.file_name());
+    command.current_dir(site.main_source.with_file_name("")).arg("-c").args(site.main_source.file_name());
     let inputs = Fingerprint::of((format!("{command:?}"), &text));
     let object = cache(format!("programs/{}/{architecture}/edited/{inputs}.o", program.name()));
     make(&object, inputs, |output| {
