@@ -93,7 +93,7 @@ impl Legalizer<'_> {
             return fields[index as usize];
         }
         let picks = self.picks(shuffle);
-        let whole = self.gather(shuffle.ty, &picks);
+        let whole = self.repeat_before_extending(shuffle.ty, &picks).unwrap_or_else(|| self.gather(shuffle.ty, &picks));
         let interleaves = |&stride: &u32| {
             let mut neighbours = picks.iter().zip(picks.iter().skip(stride as usize));
             field_type(shuffle.ty, stride).is_some()

@@ -6,7 +6,7 @@ use super::vectors::as_integers;
 use super::{Legalizer, Parts};
 use crate::selection::complemented;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{FloatPredicate, Instruction, Predicate, Type, Value, integer};
+use thinweld_ir::{FloatPredicate, Instruction, Opcode, Predicate, Type, Value, integer};
 
 pub fn holds_bits(ty: Type) -> bool {
     ty.is_vector() && ty.element() == Type::I1
@@ -84,9 +84,13 @@ impl Legalizer<'_> {
         let mask_type = self.mask_type(&operands)?;
         let mask = match opcode {
             Bitcast if ty.is_word() && input.lanes().is_power_of_two() && input.lanes() > 1 => {
-                return Some(self.bits_of_mask(self.masks[&first]));
+                let bits = self.bits_of_mask(self.masks[&first]);
+                self.gathered_masks.insert(bits, self.masks[&first]);
+                return Some(bits);
             }
-            Reduce if input.lanes().is_power_of_two() => return self.reduce_mask(&instruction),
+            Reduce if input.lanes().is_power_of_two() && matches!(instruction.reduction(), Or | And) => {
+                return Some(self.reduce_mask(instruction.reduction(), self.masks[&first]));
+            }
             Freeze => self.masks[&first],
             And | Or | Xor | Select if holds_bits(ty) => {
                 let mut widened = Instruction::new(opcode, mask_type, &operands);
@@ -165,20 +169,29 @@ impl Legalizer<'_> {
         self.cast(Truncate, sum, result)
     }
 
-    fn reduce_mask(&mut self, instruction: &Instruction) -> Option<Value> {
-        let (opcode, across) = match instruction.reduction() {
-            Or => (Or, MaximumUnsigned),
-            And => (And, MinimumUnsigned),
-            _ => return None,
-        };
-        let mut mask = self.masks[&instruction.slots[0]];
+    /// For a comparison that asks whether any lane is set, or all are. It pays where gathering bits is dear.
+    pub(super) fn test_whole_mask(&mut self, comparison: &Instruction) -> Option<Value> {
+        let mask = *self.gathered_masks.get(&comparison.slots[0])?;
+        let constant =
+            self.function.as_constant(comparison.slots[1]).filter(|_| comparison.predicate().is_equality())?;
+        let opcode =
+            if constant == 0 { Or } else { (constant == integer::mask(self.ty(mask).lanes())).then_some(And)? };
+        if self.has(SignMask, 0, Type::I32, Type::I8.vector(16)) {
+            return None;
+        }
+        let holds = self.reduce_mask(opcode, mask);
+        Some(self.with(Xor, holds, u64::from((opcode == Or) == (comparison.predicate() == Predicate::Equal))))
+    }
+
+    /// With `Or` or `And`.
+    fn reduce_mask(&mut self, opcode: Opcode, mut mask: Value) -> Value {
         while is_halved(self.ty(mask)) {
             let [low, high] = self.halves(mask);
             mask = self.binary(opcode, low, high);
         }
         let bytes = self.cast(Bitcast, mask, Type::I8.vector(self.ty(mask).bytes()));
         let whole = self.pad(bytes);
-        Some(match self.try_emit(Instruction::new(SignMask, Type::I32, &[whole])) {
+        match self.try_emit(Instruction::new(SignMask, Type::I32, &[whole])) {
             Some(bits) => {
                 let all = integer::mask(self.ty(bytes).lanes());
                 let bits = if all == 0xffff { bits } else { self.with(And, bits, all) };
@@ -186,10 +199,10 @@ impl Legalizer<'_> {
                 self.compare_with(predicate, bits, limit)
             }
             None => {
-                let extreme = self.reduce(across, bytes);
+                let extreme = self.reduce(if opcode == Or { MaximumUnsigned } else { MinimumUnsigned }, bytes);
                 self.cast(Truncate, extreme, Type::I1)
             }
-        })
+        }
     }
 
     fn test_lanes(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {

@@ -46,6 +46,8 @@ struct Legalizer<'a> {
     parts: HashMap<Value, Parts>,
     /// For a vector of `i1` that has a mask in place of parts.
     masks: HashMap<Value, Value>,
+    /// For an integer with one bit for each lane of a mask: that mask.
+    gathered_masks: HashMap<Value, Value>,
     /// For a wide vector that has parts: the register that holds them both.
     wholes: HashMap<Value, Value>,
     has_wide_registers: bool,
@@ -101,6 +103,7 @@ pub fn legalize(
         code: Vec::new(),
         parts: HashMap::new(),
         masks: HashMap::new(),
+        gathered_masks: HashMap::new(),
         wholes: HashMap::new(),
         has_wide_registers,
         shuffles: HashMap::new(),
@@ -138,12 +141,18 @@ impl Legalizer<'_> {
     fn lower(&mut self, value: Value) {
         self.function.resolve_operands(value);
         let instruction = self.function[value];
+        if instruction.opcode == Opcode::Compare
+            && let Some(answer) = self.test_whole_mask(&instruction)
+        {
+            return self.function.replace(value, answer);
+        }
         let types = || self.function.operands(value).iter().map(|&operand| self.ty(operand)).chain([instruction.ty]);
         let has_legal_types = types().all(is_legal);
         match instruction.opcode {
             Opcode::Project if !self.parts.is_empty() && self.parts.contains_key(&instruction.slots[0]) => {
                 self.function.replace(value, self.parts[&instruction.slots[0]][instruction.detail as usize]);
             }
+
             Opcode::Phi if !has_legal_types => self.split_phi(value),
             Opcode::Call | Opcode::Invoke | Opcode::Return => self.lower_boundary(value),
             _ if has_legal_types && !self.is_better_expanded(value) && (self.supports)(self.function, value) => {

@@ -72,6 +72,17 @@ impl Legalizer<'_> {
         self.shorten(whole, ty)
     }
 
+    /// An extended scalar in every lane becomes an extension of lanes, which a widening instruction can take over.
+    pub(super) fn repeat_before_extending(&mut self, ty: Type, picks: &[Pick]) -> Option<Value> {
+        let (vector, lane) = picks[0].filter(|_| is_halved(ty) && picks.iter().all(|&pick| pick == picks[0]))?;
+        let scalar = self.lane(vector, lane);
+        let extension = Some(self.function[scalar])
+            .filter(|scalar| matches!(scalar.opcode, Opcode::ZeroExtend | Opcode::SignExtend))?;
+        let narrow = Some(self.ty(extension.slots[0])).filter(|narrow| 2 * narrow.bits() == ty.element_bits())?;
+        let repeated = self.build_vector(ty.with_element(narrow), &vec![extension.slots[0]; picks.len()]);
+        Some(self.cast(extension.opcode, repeated, ty))
+    }
+
     /// The same lane, in the register that holds it.
     fn locate(&mut self, pick: Pick) -> Pick {
         let (mut vector, mut lane) = pick?;

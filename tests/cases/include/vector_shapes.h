@@ -36,6 +36,7 @@ OPERATION(u8x16, AS(uint8_t, ((AS(int32_t, a > b) & (AS(int32_t, a) * 5 < 700)) 
 OPERATION(u8x16, __builtin_bit_cast(uint16_t, AS(bool, a >= b))) OPERATION(u16x8, __builtin_bit_cast(uint8_t, AS(bool, a < b)))
 OPERATION(i32x4, __builtin_bit_cast(uint8_t, AS(bool, BOTH(a, b) < BOTH(b, a + 9))))
 OPERATION(u16x8, __builtin_reduce_or(a == b) != 0) OPERATION(u32x4, __builtin_reduce_max(BOTH(a, b) ^ 5))
+OPERATION(u8x16, __builtin_bit_cast(uint16_t, AS(bool, (a | 1) != b)) == 0xffff) OPERATION(u32x4, __builtin_reduce_and(a >= b) == 0)
 // Shuffles.
 OPERATION(u32x4, FOLD(PICK(BOTH(a, b), BOTH(b, a + 1), 1, 8, 3, 10, 5, 12, 7, 14) + BOTH(b, b)))
 OPERATION(u32x4, FOLD(PICK(BOTH(a, b) + 1, BOTH(b, a) * 3, 4, 5, 6, 7, 8, 9, 10, 11) ^ BOTH(a, a)))

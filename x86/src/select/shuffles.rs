@@ -194,11 +194,33 @@ impl Selector<'_, '_> {
         Some(())
     }
 
+    /// Moves the words of each of two inputs into place, and blends them. That takes no constants and no copies.
+    fn blend_words(&mut self, result: Register, wanted: &Permutation) -> Option<()> {
+        let other = wanted.inputs().nth(1)?;
+        let is_taken = |word: u8| u8::from(wanted.indices(other, ZERO)[4 * usize::from(word)] != ZERO);
+        let inputs = wanted.operands_for(4, |word| 4 * is_taken(word) + wanted.lane(4, word))?;
+        let [left, right] = inputs.map(|input| {
+            let register = self.register(input);
+            if wanted.keeps(input) {
+                return register;
+            }
+            let moved = self.vector_temporary();
+            self.permute_words(moved, register, order(wanted, 4, 0));
+            moved
+        });
+        let choice = Immediate::byte((0..4).map(|word| (3 * is_taken(word)) << (2 * word)).sum());
+        self.binary((Encoding::packed(3, 0x0e), choice), result, left, &Input::anywhere(right));
+        Some(())
+    }
+
     pub(super) fn shuffle(&mut self, result: Register, value: Value) {
         let (wanted, own) = (self.out.whole_permutation(value), Permutation::of(self.function, value));
         if self.shuffle_at_once(result, &wanted).is_some()
             || wanted.inputs().count() > 1 && self.shuffle_at_once(result, &own).is_some()
         {
+            return;
+        }
+        if self.blend_words(result, &wanted).is_some() {
             return;
         }
         let is_zero = |input: &Value| self.function.as_splat(*input) == Some(0);

@@ -139,8 +139,12 @@ impl Selector<'_, '_> {
         }
     }
 
+    pub(super) fn vector_temporary(&mut self) -> Register {
+        self.out.temporary(Type::I8.vector(16 << u32::from(self.is_wide)))
+    }
+
     pub(super) fn lanewise(&mut self, encoding: Encoding, left: Register, source: &Input) -> Register {
-        let result = self.out.temporary(Type::I8.vector(16 << u32::from(self.is_wide)));
+        let result = self.vector_temporary();
         self.binary((encoding, Immediate::NONE), result, left, source)
     }
 
