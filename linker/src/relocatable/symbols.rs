@@ -8,11 +8,10 @@ use hashbrown::HashMap;
 use std::borrow::Cow;
 use thinweld_macho::abi;
 use thinweld_macho::header::{SymbolEntry, encode_symbols};
-use thinweld_macho::object_file::{RelocationTarget, SymbolKind};
+use thinweld_macho::object_file::{COLD_FUNCTION, RelocationTarget, SymbolKind};
 
 /// The bits of a definition's description that mean the same for a local symbol.
 const KEPT_FLAGS: u16 = abi::N_NO_DEAD_STRIP | abi::N_ALT_ENTRY | abi::REFERENCED_DYNAMICALLY | COLD_FUNCTION;
-const COLD_FUNCTION: u16 = 0x400;
 
 #[derive(Default)]
 pub struct Table<'data> {

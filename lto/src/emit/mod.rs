@@ -16,10 +16,12 @@ use sections::SectionName;
 pub use target::Target;
 use thinweld_bitcode::{Global, Layout, Linkage};
 use thinweld_codegen::{CompiledFunction, Fragment, RelocationTarget};
-use thinweld_ir::{Data, DataReference, Place, SymbolId};
+use thinweld_ir::{Attributes, Data, DataReference, Place, SymbolId};
 
 /// The bit of a compact unwind encoding that says that there is an exception table.
 const HAS_EXCEPTION_TABLE: u32 = 0x4000_0000;
+/// In a symbol's description.
+const COLD_FUNCTION: u16 = 0x400;
 
 /// What a back end made of one module.
 pub struct Part<'a> {
@@ -187,7 +189,9 @@ impl<'a> Builder<'a> {
         let wanted = self.global(definition).and_then(|global| global.alignment_log2).unwrap_or(0);
         let code =
             self.add_fragment(section, &function.code, function.alignment_log2.max(wanted), &function.constants)?;
-        self.define(definition, Some(code));
+        let record = self.contents.program.symbols.get(definition.symbol);
+        let is_cold = record.is_some_and(|record| record.facts.attributes.contains(Attributes::COLD));
+        self.define(definition, Some(code)).description |= if is_cold { COLD_FUNCTION } else { 0 };
         if let Some(description) = function.debug {
             self.describe_function(description, code, function.code.bytes.len());
         }

@@ -76,6 +76,9 @@ pub struct Atom {
     pub unwind: Range<u32>,
 }
 
+/// A bit of [`Symbol::description`].
+pub const COLD_FUNCTION: u16 = 0x400;
+
 /// A position in one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
