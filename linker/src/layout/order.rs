@@ -62,9 +62,8 @@ pub fn apply<'link, 'data: 'link>(program: &Program, sections: impl Iterator<Ite
     ranked.sort_unstable_by_key(|&(_, rank)| Reverse(rank));
     let mut ranks = vec![UNLISTED; program.atom_count()];
     ranked.into_iter().for_each(|(atom, rank)| ranks[atom.0 as usize] = rank);
-    let may_move = |section: &&mut OutputSection| {
-        !lines.is_empty() || section.header.flags & abi::S_ATTR_PURE_INSTRUCTIONS != 0
-    };
+    let may_move =
+        |section: &&mut OutputSection| !lines.is_empty() || section.header.flags & abi::S_ATTR_PURE_INSTRUCTIONS != 0;
     sections.filter(may_move).for_each(|section| section.atoms.sort_by_key(|&(atom, _)| ranks[atom.0 as usize]));
 }
 

@@ -203,7 +203,7 @@ fn jumps_reach_their_labels_at_every_distance() {
         buffer.raw(&vec![0x90; distance]);
         buffer.jump(Jump(None), Label(0));
         buffer.bind(Label(1));
-        let code = buffer.finish().0.bytes;
+        let code = buffer.finish().unwrap().code.bytes;
         let lines = disassemble(&code);
         // Each jump is short if it can be, given the size of the other.
         let end = distance + if distance <= 124 { 4 } else { 11 };
