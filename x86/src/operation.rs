@@ -118,7 +118,9 @@ impl Encoding {
 pub enum Arithmetic {
     Add,
     Or,
-    And = 4,
+    AddWithCarry,
+    SubtractWithBorrow,
+    And,
     Subtract,
     Xor,
     Compare,
@@ -331,6 +333,9 @@ impl Operation {
 
     pub fn reads_flags(&self) -> bool {
         let is_set = self.encoding.map == 1 && self.encoding.opcode >> 4 == 9;
-        matches!(self.form, Form::Branch(_) | Form::SelectFloat(_)) || is_set || self.is_conditional_move()
+        let Encoding { map, opcode, extension, .. } = self.encoding;
+        let takes_carry = (self.form, map, opcode) == (Form::InPlace, 0, 0x83)
+            && [Arithmetic::AddWithCarry as u8, Arithmetic::SubtractWithBorrow as u8].contains(&extension);
+        matches!(self.form, Form::Branch(_) | Form::SelectFloat(_)) || is_set || takes_carry || self.is_conditional_move()
     }
 }

@@ -104,12 +104,7 @@ impl Selector<'_, '_> {
             (left, right, predicate) = (right, left, predicate.swapped());
         }
         let Some(constant) = self.immediate(right) else {
-            let (left, source) = (self.register(left), self.source(right, may_fold));
-            self.emit(
-                Operation::new(Form::Plain, Encoding::arithmetic(Arithmetic::Compare, size)),
-                &[Role::Use.of(left)],
-                &source,
-            );
+            self.compare_values(left, right, may_fold);
             return condition_of(predicate);
         };
         if constant == 0
@@ -143,9 +138,57 @@ impl Selector<'_, '_> {
         // Zero, and the largest byte, have shorter forms.
         let lower = towards_zero(predicate, constant.into()).filter(|lower| matches!(lower.1, 0 | 127));
         let (predicate, constant) = lower.map_or((predicate, constant), |(predicate, lower)| (predicate, lower as i32));
-        let (encoding, immediate) = Encoding::arithmetic_immediate(Arithmetic::Compare, size, constant);
-        self.emit(Operation::new(Form::Extended, encoding).with(immediate), &[], &source);
+        self.compare_with_constant(size, &source, constant);
         condition_of(predicate)
+    }
+
+    /// Adds an unsigned comparison's truth to a number, or subtracts it, straight from the carry flag.
+    pub(super) fn count_by_carry(&mut self, result: Register, number: Value, bit: Value, subtracts: bool) -> bool {
+        use Predicate::*;
+        let comparison = self.function[bit].slots[0];
+        if !self.out.can_absorb(bit, Opcode::ZeroExtend) || !self.out.can_absorb(comparison, Opcode::Compare) {
+            return false;
+        }
+        let ([left, right, _], predicate) = (self.function[comparison].slots, self.function[comparison].predicate());
+        // The carry says that the first is below the second.
+        let (first, second, constant) = match (predicate, self.immediate(right)) {
+            (UnsignedLess | UnsignedGreaterOrEqual, constant) => (left, right, constant),
+            (UnsignedGreater | UnsignedLessOrEqual, None) => (right, left, None),
+            (_, Some(-1 | i32::MAX)) => return false,
+            (UnsignedGreater | UnsignedLessOrEqual, Some(constant)) | (Equal | NotEqual, Some(constant @ 0)) => {
+                (left, right, Some(constant + 1))
+            }
+            _ => return false,
+        };
+        let is_carry = match predicate {
+            UnsignedLess | Equal => true,
+            UnsignedGreater => constant.is_none(),
+            UnsignedLessOrEqual => constant.is_some(),
+            _ => false,
+        };
+        let (input, size) = (self.register(number), size_of(self.function[left].ty));
+        match constant {
+            Some(constant) => {
+                let source = self.source(first, true);
+                self.compare_with_constant(size, &source, constant)
+            }
+            None => self.compare_values(first, second, true),
+        }
+        let kind = if is_carry == subtracts { Arithmetic::SubtractWithBorrow } else { Arithmetic::AddWithCarry };
+        let size = wide_size_of(self.function[number].ty);
+        self.in_place(Encoding::arithmetic_immediate(kind, size, if is_carry { 0 } else { -1 }), result, input);
+        true
+    }
+
+    fn compare_values(&mut self, left: Value, right: Value, may_fold: bool) {
+        let encoding = Encoding::arithmetic(Arithmetic::Compare, size_of(self.function[left].ty));
+        let (left, source) = (self.register(left), self.source(right, may_fold));
+        self.emit(Operation::new(Form::Plain, encoding), &[Role::Use.of(left)], &source);
+    }
+
+    fn compare_with_constant(&mut self, size: u8, source: &Input, constant: i32) {
+        let (encoding, immediate) = Encoding::arithmetic_immediate(Arithmetic::Compare, size, constant);
+        self.emit(Operation::new(Form::Extended, encoding).with(immediate), &[], source);
     }
 
     /// Unordered operands set the flags as if they were both equal and below.

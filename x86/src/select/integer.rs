@@ -48,6 +48,8 @@ impl Selector<'_, '_> {
 
         let (result, size) = (self.out.register(value), wide_size_of(ty));
         match opcode {
+            Add | Subtract if self.count_by_carry(result, first, second, opcode == Subtract) => {}
+            Add if self.count_by_carry(result, second, first, false) => {}
             _ if self.out.is_sum(value) => self.add(value, result),
             And if ty.bits() >= 32 && self.mask_bits(result, first, second) => {}
             Subtract | And | Or | Xor => self.arithmetic(opcode, result, first, second),
