@@ -336,6 +336,9 @@ impl Operation {
         let Encoding { map, opcode, extension, .. } = self.encoding;
         let takes_carry = (self.form, map, opcode) == (Form::InPlace, 0, 0x83)
             && [Arithmetic::AddWithCarry as u8, Arithmetic::SubtractWithBorrow as u8].contains(&extension);
-        matches!(self.form, Form::Branch(_) | Form::SelectFloat(_)) || is_set || takes_carry || self.is_conditional_move()
+        matches!(self.form, Form::Branch(_) | Form::SelectFloat(_))
+            || is_set
+            || takes_carry
+            || self.is_conditional_move()
     }
 }

@@ -84,7 +84,8 @@ impl Selector<'_, '_> {
         let needs_register = self.function.as_signed_constant(right).is_some_and(|it| add_immediate(it).is_none());
         let is_product = self.as_product(left).is_some();
         if mode == 0
-            && (is_product && needs_register || (is_product || self.folds_as_second(left)) && !self.folds_as_second(right))
+            && (is_product && needs_register
+                || (is_product || self.folds_as_second(left)) && !self.folds_as_second(right))
         {
             (left, right) = (right, left);
         }
