@@ -11,6 +11,8 @@ pub struct Costs {
     pub has_full_addresses: bool,
     /// An access can also step its base register, by a small constant.
     pub has_stepping_accesses: bool,
+    /// Two accesses to neighbouring words can be one instruction.
+    pub has_paired_accesses: bool,
     /// Vector operations exist for nearly every width and sign, as in NEON and unlike in SSE4.1.
     pub has_regular_vectors: bool,
 }
@@ -22,6 +24,7 @@ impl Default for Costs {
             preserved_registers: 5,
             has_full_addresses: false,
             has_stepping_accesses: false,
+            has_paired_accesses: false,
             has_regular_vectors: false,
         }
     }

@@ -7,6 +7,7 @@ mod alias;
 mod arc;
 pub mod arguments;
 mod builder;
+mod combine;
 mod compare_memory;
 mod copy;
 pub mod coroutines;
@@ -90,6 +91,7 @@ passes! {
     HOIST "hoist" hoist::run,
     REDUCE_STRENGTH "reduce-strength" reduce_strength::run,
     SHARE_ADDRESSES "share-addresses" share_addresses::run,
+    COMBINE "combine" combine::run,
     UNROLL "unroll" unroll::run,
     ARC_CONTRACT "arc-contract" arc::contract,
 }
@@ -186,8 +188,10 @@ pub fn finish(
                 context.run(pass, function)?;
             }
         }
-        if context.run(SHARE_ADDRESSES, function)? | context.run(REDUCE_STRENGTH, function)? {
-            context.run(DEAD_CODE, function)?;
+        for pass in [SHARE_ADDRESSES, COMBINE, REDUCE_STRENGTH] {
+            if context.run(pass, function)? {
+                context.run(DEAD_CODE, function)?;
+            }
         }
     }
     context.run(ARC_CONTRACT, function)?;

@@ -13,9 +13,10 @@ use thinweld_ir::{Function, Value};
 
 const MOST_BLOCKS: usize = 10;
 const LARGEST_BODY: usize = 160;
-/// A loop is unrolled four times up to this size, and wholly if it then has no more than the other.
+/// The sizes up to which a loop is unrolled four times and twice, and the size that it may have if unrolled wholly.
+const TINY_BODY: usize = 5;
 const SMALL_BODY: usize = 7;
-const LARGEST_WHOLE: u64 = 100;
+const LARGEST_WHOLE: u64 = 250;
 
 pub fn run(function: &mut Function, context: &mut Context) -> bool {
     let Some(nest) = (!crate::is_for_size(function)).then(|| LoopNest::new(function)).flatten() else { return false };
@@ -72,7 +73,9 @@ fn width(function: &mut Function, counted: &CountedLoop) -> Option<u32> {
     match counted.known_rounds(function) {
         Some(rounds @ 1..=32) if rounds * size as u64 <= LARGEST_WHOLE => Some(rounds as u32),
         Some(..8) => None,
-        _ => (size <= SMALL_BODY && shape.nest.frequencies.block(shape.header) >= 4.0).then_some(4),
+        _ if shape.nest.frequencies.block(shape.header) < 4.0 => None,
+        _ if size <= TINY_BODY => Some(4),
+        _ => (size <= SMALL_BODY).then_some(2),
     }
 }
 

@@ -108,10 +108,10 @@ impl Choice {
         }
 
         let crowding = if self.spare_registers < 0 { SPILLED_COUNTER } else { 0.0 };
-        let fixed = crowding + setup(survey, step) + setup(survey, &start.offset(group.last().offset));
+        let fixed = crowding + setup(survey, step) + setup(survey, &start.offset(group.stepping_offset));
         let steps_for_free = costs.has_stepping_accesses
             && step.as_constant().is_some_and(|step| (-256..256).contains(&step))
-            && group.last().size <= 16
+            && group.last().size <= 32
             && survey.shape.always_runs(group.last().block);
         // An index that other groups can share saves their steps.
         let shares = |other: &&Group| index_scale(costs, other, step) == Some(1);

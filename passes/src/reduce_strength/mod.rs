@@ -13,17 +13,22 @@ use crate::linear::Linear;
 use crate::loop_shape::LoopNest;
 use choice::{Choice, Form};
 use survey::{Group, Survey};
-use thinweld_ir::{Block, Function, Opcode, Predicate, Type, Value};
+use thinweld_ir::{Block, Flags, Function, Opcode, Predicate, Type, Value};
 
 pub fn run(function: &mut Function, context: &mut Context) -> bool {
-    let Some(mut nest) = LoopNest::new(function) else { return false };
+    let Some(mut nest) = (!crate::is_for_size(function)).then(|| LoopNest::new(function)).flatten() else {
+        return false;
+    };
     let escapes = nest.escaping_values(function);
     let mut changed = false;
     for id in nest.loops.all.keys() {
         let Some(shape) = SimpleLoop::new(function, &nest, id) else { continue };
         let Some(survey) = Survey::new(function, shape, &escapes, &context.costs) else { continue };
         let choice = Choice::best(function, &survey, &context.costs);
-        if choice.counts_down || choice.forms.iter().any(|form| !matches!(form, Form::Unchanged)) {
+        if choice.counts_down
+            || survey.tests_old_value
+            || choice.forms.iter().any(|form| !matches!(form, Form::Unchanged))
+        {
             let placed = Rewriter { builder: Builder::new(function), shape, edits: Vec::new() }.apply(&survey, &choice);
             placed.into_iter().for_each(|(value, block)| nest.blocks[value] = block);
             changed = true;
@@ -61,9 +66,9 @@ impl Rewriter<'_> {
                     let following = instructions.iter().skip_while(|&&value| value != last.access).nth(1);
                     let place = following.filter(|_| self.shape.always_runs(last.block));
                     let place = place.map_or(end, |&following| (last.block, following));
-                    let start = group.progression.start.offset(last.offset);
+                    let start = group.progression.start.offset(group.stepping_offset);
                     let [pointer, _] = self.counter(Type::POINTER, &start, &group.progression.step, place);
-                    self.redirect(group, last.offset, |_| pointer);
+                    self.redirect(group, group.stepping_offset, |_| pointer);
                 }
                 Form::Indexed { counter, scale } => {
                     let (known, offset) = (&choice.counters[counter], group.members[0].offset);
@@ -86,8 +91,10 @@ impl Rewriter<'_> {
                 }
             }
         }
-        if let Some(test) = survey.test.as_ref().filter(|_| choice.counts_down) {
-            self.count_down(test);
+        match &survey.test {
+            Some(test) if choice.counts_down => self.count_down(test),
+            Some(test) if survey.tests_old_value => self.test_next_value(test, survey.tested[0]),
+            _ => {}
         }
         let mut placed: Vec<_> = self.builder.code.iter().map(|&value| (value, preheader)).collect();
         self.builder.place_last(preheader);
@@ -129,10 +136,24 @@ impl Rewriter<'_> {
         let branch = self.builder.function.terminator(test.block);
         let step = Linear::default().offset(-test.step.abs());
         let [_, left] = self.counter(test.ty, &test.distance(), &step, (test.block, branch));
+        let zero = self.builder.function.constant(test.ty, 0);
+        self.stop_at(test, left, zero);
+    }
+
+    fn test_next_value(&mut self, test: &ExitTest, phi: Value) {
+        let limit = self.builder.sum(&test.limit.offset(test.step), self.builder.ty(phi));
+        let next = self.shape.next(self.builder.function, phi);
+        // The last round's value was unused, so it may wrap.
+        self.builder.function[next].flags = Flags::empty();
+        self.stop_at(test, next, limit);
+    }
+
+    fn stop_at(&mut self, test: &ExitTest, counter: Value, limit: Value) {
+        let branch = self.builder.function.terminator(test.block);
         self.before((test.block, branch), |builder| {
-            let condition = builder.compare_with([Predicate::NotEqual, Predicate::Equal][test.staying], left, 0);
+            let condition = builder.compare([Predicate::NotEqual, Predicate::Equal][test.staying], counter, limit);
             let origin = builder.function.origin(builder.function[branch].slots[0]);
-            builder.function.inherit_origin(&[left, condition], origin);
+            builder.function.inherit_origin(&[counter, condition], origin);
             builder.function[branch].slots[0] = condition;
         });
     }

@@ -8,12 +8,14 @@ use cranelift_entity::SecondaryMap;
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Block, Function, Predicate, Value};
+use thinweld_ir::{Block, Function, Instruction, Predicate, Value};
 
 const LARGEST_LOOP: usize = 2000;
 const MOST_GROUPS: usize = 32;
 /// How far from the first of a group its other addresses may lie.
 const FARTHEST: u64 = 1024;
+/// The registers that are set aside for values that do not last.
+const TEMPORARIES: u32 = 4;
 
 pub struct Member {
     pub access: Value,
@@ -32,9 +34,22 @@ pub struct Group {
     /// The phis from which the addresses are computed now, and the instructions per round that this takes.
     pub counters: SmallVec<[Value; 2]>,
     pub cost: f32,
+    /// The offset at which a pointer lets the last access step it.
+    pub stepping_offset: i64,
 }
 
 impl Group {
+    fn find_stepping_offset(&self, function: &Function, costs: &Costs) -> i64 {
+        let last = self.last();
+        let is_partner = |other: &Member| {
+            let is_alike = function[other.access].opcode == function[last.access].opcode && other.size == last.size;
+            is_alike && other.block == last.block && other.offset + i64::from(other.size) == last.offset
+        };
+        let is_paired =
+            costs.has_paired_accesses && (4..=16).contains(&last.size) && self.members.iter().any(is_partner);
+        last.offset - if is_paired { last.size.into() } else { 0 }
+    }
+
     pub fn last(&self) -> &Member {
         &self.members[self.members.len() - 1]
     }
@@ -46,11 +61,12 @@ pub struct Survey<'a> {
     /// One that could count down instead, and the phis that it reads.
     pub test: Option<ExitTest>,
     pub tested: SmallVec<[Value; 2]>,
+    /// It reads an integer phi whose next value is made already, so both would need a register.
+    pub tests_old_value: bool,
     /// What the loop uses other than for the groups and the test.
     pub needed: HashSet<Value>,
     /// The registers that are left when each of those that lasts through the loop has one.
     pub spare_registers: i32,
-    pub is_for_size: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -74,17 +90,21 @@ impl<'a> Survey<'a> {
             groups: Vec::new(),
             test: test.filter(|test| test.predicate == Predicate::NotEqual),
             tested: SmallVec::new(),
+            tests_old_value: false,
             needed: HashSet::new(),
             spare_registers: 0,
-            is_for_size: crate::is_for_size(function),
         };
         if let Some(test) = &survey.test {
             let sides = function.operands(function[function.terminator(test.block)].slots[0]);
             survey.tested = sides.iter().flat_map(|&side| survey.counters(&shape.linear(function, side))).collect();
+            survey.tests_old_value = matches!(survey.tested[..], [phi] if sides.contains(&phi)
+                && matches!(function[shape.next(function, phi)], Instruction { opcode: Add, slots, .. } if slots[0] == phi)
+                && shape.nest.dominators.dominates(shape.nest.blocks[shape.next(function, phi)], test.block));
         }
         let grouped = survey.find_groups(function);
         survey.find_needs(function, &grouped, escapes, costs);
         for index in 0..survey.groups.len() {
+            survey.groups[index].stepping_offset = survey.groups[index].find_stepping_offset(function, costs);
             survey.groups[index].cost = survey.present_cost(function, &survey.groups[index], costs);
         }
         Some(survey)
@@ -115,7 +135,14 @@ impl<'a> Survey<'a> {
                     && self.groups.len() < MOST_GROUPS
                 {
                     let counters = self.counters(&sum);
-                    self.groups.push(Group { sum, progression, members: vec![member(0)], counters, cost: 0.0 });
+                    self.groups.push(Group {
+                        sum,
+                        progression,
+                        members: vec![member(0)],
+                        counters,
+                        cost: 0.0,
+                        stepping_offset: 0,
+                    });
                 } else {
                     continue;
                 }
@@ -168,7 +195,7 @@ impl<'a> Survey<'a> {
     /// What an instruction of the block counts, if one of the header counts one.
     pub fn weight(&self, block: Block) -> f32 {
         let frequencies = &self.shape.nest.frequencies;
-        if self.is_for_size { 1.0 } else { frequencies.block(block) / frequencies.block(self.shape.header) }
+        frequencies.block(block) / frequencies.block(self.shape.header)
     }
 
     fn is_step(&self, function: &Function, value: Value) -> bool {
@@ -227,6 +254,3 @@ impl<'a> Survey<'a> {
         cost
     }
 }
-
-/// The registers that are set aside for values that do not last.
-const TEMPORARIES: u32 = 4;

@@ -9,6 +9,12 @@ fn registers(ty: Type) -> u32 {
     ty.bits().div_ceil(128)
 }
 
+/// Whether the vector is a constant whose lanes are all equal.
+pub fn is_uniform(function: &Function, vector: Value) -> bool {
+    let size = function[vector].ty.element().bytes() as usize;
+    function.wide_bytes(vector).is_some_and(|bytes| bytes.chunks(size).all(|lane| bytes.starts_with(lane)))
+}
+
 /// There is none for one that would be done lane by lane. Scalars are addresses, and count nothing.
 pub fn of(function: &Function, value: Value, costs: &Costs) -> Option<u32> {
     let (instruction, is_regular) = (&function[value], costs.has_regular_vectors);
@@ -25,6 +31,7 @@ pub fn of(function: &Function, value: Value, costs: &Costs) -> Option<u32> {
     let either = |regular: u32, irregular: u32| if is_regular { regular } else { irregular };
     let each = match instruction.opcode {
         ExtractLane | InsertLane => return Some(1),
+        Reduce => return Some(registers(input) + either(1, 4)),
         _ if !ty.is_vector() => 0,
         Shuffle => return of_shuffle(function, value, costs),
         Compare if input.element_bits() == 64 && !is_regular => return Some(6 * registers(input)),
@@ -54,19 +61,25 @@ pub fn of(function: &Function, value: Value, costs: &Costs) -> Option<u32> {
         FloatDivide => 2,
         MultiplyAdd => 1,
         FusedMultiplyAdd if is_regular => 1,
-        MathUnary if matches!(instruction.math(), Math::Absolute | Math::SquareRoot) => 1,
-        Multiply if bits <= 32 => either(1, [6, 1, 2][bits as usize / 16]),
-        ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => {
-            let is_uniform = function
-                .wide_bytes(second)
-                .is_some_and(|bytes| bytes.chunks(bits as usize / 8).all(|amount| bytes.starts_with(amount)));
-            match bits {
-                _ if !is_uniform => is_regular.then_some(2)?,
-                8 | 64 if instruction.opcode == ShiftRightArithmetic => either(1, 4),
-                8 => either(1, 2),
-                _ => 1,
-            }
+        MathUnary if instruction.math() as u8 <= Math::NearbyInteger as u8 => 1,
+        MathBinary if matches!(instruction.math(), Math::Minimum | Math::Maximum | Math::CopySign) => either(1, 4),
+        ByteSwap => 1,
+        FunnelShiftLeft | FunnelShiftRight if is_uniform(function, instruction.slots[2]) => 3,
+        CountLeadingZeros | CountOnes if is_regular && bits <= 32 => 1 + bits / 16,
+
+        MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute if bits == 64 && is_regular => 2,
+        // One instruction extends both factors and multiplies them.
+        Multiply if bits == 64 && is_regular => {
+            let extensions = function.operands(value).iter().map(|&factor| function[factor].opcode);
+            [SignExtend, ZeroExtend].iter().any(|&kind| extensions.clone().all(|own| own == kind)).then_some(0)?
         }
+        Multiply if bits <= 32 => either(1, [6, 1, 2][bits as usize / 16]),
+        ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => match bits {
+            _ if !is_uniform(function, second) => is_regular.then_some(2)?,
+            8 | 64 if instruction.opcode == ShiftRightArithmetic => either(1, 4),
+            8 => either(1, 2),
+            _ => 1,
+        },
         MinimumSigned | MaximumSigned | MinimumUnsigned | MaximumUnsigned | Absolute if bits <= 32 => 1,
         AddSaturatingSigned | AddSaturatingUnsigned | SubtractSaturatingSigned | SubtractSaturatingUnsigned
             if bits <= 16 || is_regular =>
@@ -79,15 +92,19 @@ pub fn of(function: &Function, value: Value, costs: &Costs) -> Option<u32> {
     Some(each * registers(ty))
 }
 
-/// Each step doubles or halves the lanes.
+/// Regular vectors double or halve their lanes step by step.
 fn of_resizing(from: Type, to: Type, costs: &Costs) -> u32 {
+    if !costs.has_regular_vectors && from.bits() != to.bits() {
+        // Each wide register takes a conversion, and all but one a move between halves.
+        return 2 * registers(from).max(registers(to)) - u32::from(from.bits() < to.bits());
+    }
     let (mut bits, last) = (from.bits(), to.bits());
     let mut cost = 0;
     while bits != last {
         bits = if bits < last { bits * 2 } else { bits / 2 };
         cost += bits.div_ceil(128);
     }
-    if costs.has_regular_vectors { cost } else { 2 * cost }
+    cost
 }
 
 /// By the number of registers that each register of the result draws on.

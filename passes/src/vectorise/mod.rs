@@ -5,6 +5,7 @@
 mod carried;
 pub mod cost;
 pub mod lanes;
+mod narrow_indices;
 mod streams;
 mod widths;
 mod writer;
@@ -68,6 +69,7 @@ pub fn plan<'a>(
             }
         }
     }
+
     let (layout, cost) =
         best.filter(|&(layout, cost)| 4 * (cost + 2) <= 3 * layout.lanes * plan.scalar_cost(function))?;
 

@@ -3,6 +3,7 @@
 //! A pass through the vector loop does all its loads first, and then the stores, stream by stream.
 
 use super::lanes::element_of;
+use super::narrow_indices::NarrowIndices;
 use crate::alias::{Aliasing, Location, data_type};
 use crate::builder::Builder;
 use crate::counted_loop::{CountedLoop, FastPath};
@@ -91,14 +92,15 @@ pub struct Streams {
     pub most_lanes: u32,
     /// The pairs that only their addresses can show to be independent.
     tests: Vec<[usize; 2]>,
+    indices: NarrowIndices,
 }
 
 impl Streams {
-    pub fn new(function: &Function, counted: &CountedLoop, aliasing: &Aliasing) -> Option<Streams> {
-        let (shape, mut accesses) = (counted.shape, Vec::new());
+    pub fn new(function: &mut Function, counted: &CountedLoop, aliasing: &Aliasing) -> Option<Streams> {
+        let (shape, mut accesses, mut indices) = (counted.shape, Vec::new(), NarrowIndices::default());
         for (position, &access) in counted.body.iter().enumerate() {
             if matches!(function[access].opcode, Load | Store) {
-                let address = shape.progression(function, function[access].slots[0])?;
+                let address = indices.progression(function, shape, function[access].slots[0])?;
                 let stream = Stream {
                     step: address.step.as_constant().filter(|step| step.unsigned_abs() <= 64)?,
                     start: address.start,
@@ -138,7 +140,7 @@ impl Streams {
         let is_whole = |stream: &Stream| !stream.is_store || stream.members.len() == stream.stride() as usize;
         (all.len() <= MOST_STREAMS && all.iter().all(is_whole)).then_some(())?;
 
-        let mut streams = Streams { all, most_lanes: 64, tests: Vec::new() };
+        let mut streams = Streams { all, most_lanes: 64, tests: Vec::new(), indices };
         for second in 0..streams.all.len() {
             for first in 0..if streams.all[second].is_store { second } else { 0 } {
                 streams.separate(function, aliasing, [first, second]);
@@ -170,6 +172,7 @@ impl Streams {
     }
 
     pub fn require_independence(&self, path: &mut FastPath, lanes: u32) {
+        self.indices.require_no_wrapping(path);
         for pair in &self.tests {
             let [first, second] = pair.map(|index| &self.all[index]);
             let are_apart = match first.step == second.step {

@@ -31,6 +31,21 @@ impl Width {
         self.low < 0
     }
 
+    /// A multiplier and a shift that divide each such value by a constant within 32 bits.
+    pub fn reciprocal(self, divisor: i64) -> Option<(i64, i64)> {
+        let divisor = Some(i128::from(divisor)).filter(|&divisor| divisor > 0 && !self.is_signed())?;
+        (0..32).find_map(|shift| {
+            let multiplier = (1 << shift) / divisor + 1;
+            let is_exact = (multiplier * divisor - (1 << shift)) * self.high < 1 << shift;
+            (is_exact && multiplier * self.high < 1 << 32).then_some((multiplier as i64, shift))
+        })
+    }
+
+    /// The bounds of a value of so many bits, read as unsigned.
+    pub fn as_unsigned(self, bits: u32) -> Width {
+        if self.is_signed() { Width::between(0, (1 << bits) - 1, 8) } else { self }
+    }
+
     pub fn union(self, other: Width) -> Width {
         Width::between(self.low.min(other.low), self.high.max(other.high), self.bits.max(other.bits))
     }
@@ -70,7 +85,7 @@ impl<'a> Widths<'a> {
         let left = opcode.is_pure().then(|| self.of(function, first))?;
         let amount = || function.as_constant(second).filter(|&amount| amount < function[value].ty.bits().into());
         let (low, high) = match opcode {
-            ZeroExtend if left.is_signed() => return Some(Width::between(0, (1 << function[first].ty.bits()) - 1, 8)),
+            ZeroExtend if left.is_signed() => return Some(left.as_unsigned(function[first].ty.bits())),
             ZeroExtend | SignExtend | Truncate | Freeze => (left.low, left.high),
             Absolute => (0, left.high.max(-left.low)),
             ShiftLeft => (left.low << amount()?, left.high << amount()?),

@@ -14,7 +14,7 @@ use crate::induction::{Progression, SimpleLoop};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 use thinweld_ir::Opcode::*;
-use thinweld_ir::{Block, Flags, Function, Instruction, Predicate, Type, TypeKind, Value};
+use thinweld_ir::{Block, Flags, Function, Instruction, Opcode, Predicate, Type, TypeKind, Value};
 
 type Bundle = SmallVec<[Value; 4]>;
 
@@ -326,6 +326,15 @@ impl<'a> Writer<'a> {
                 let narrow = self.vector(&operands[0], bits.min(input))?;
                 return Some(self.builder.resized(narrow, bits, instruction.opcode == SignExtend));
             }
+            Multiply if bits == 64 && self.width(&operands.concat()).bits <= 32 && width.bits == 64 => {
+                let is_signed = self.width(&operands.concat()).is_signed();
+                let factors = [self.vector(&operands[0], 32)?, self.vector(&operands[1], 32)?];
+                let [left, right] = factors.map(|factor| self.builder.resized(factor, 64, is_signed));
+                return Some(self.builder.binary(Multiply, left, right));
+            }
+            DivideUnsigned | RemainderUnsigned => {
+                return self.division(instruction.opcode, [&operands[0], &operands[1]], bits);
+            }
             Add | Subtract | Multiply | And | Or | Xor | Select | PointerAdd => {
                 (width.bits.min(bits).min(own), width.is_signed())
             }
@@ -368,6 +377,26 @@ impl<'a> Writer<'a> {
         }
         let result = self.combine(bundle, instruction, working)?;
         Some(self.builder.resized(result, bits, is_signed))
+    }
+
+    /// Only of something small, by a constant.
+    fn division(&mut self, opcode: Opcode, [dividends, divisors]: [&[Value]; 2], bits: u32) -> Option<Value> {
+        let divisor = self
+            .function()
+            .as_signed_constant(divisors[0])
+            .filter(|_| divisors.iter().all(|&other| other == divisors[0]))?;
+        let own = self.builder.ty(dividends[0]).bits();
+        let (multiplier, shift) =
+            self.width(dividends).as_unsigned(own).reciprocal(divisor).filter(|_| divisor < 1 << 31)?;
+        let dividend = self.vector(dividends, own.min(32))?;
+        let dividend = self.builder.resized(dividend, 32, false);
+        let product = self.builder.with(Multiply, dividend, multiplier);
+        let mut result = self.builder.with(ShiftRightLogical, product, shift);
+        if opcode == RemainderUnsigned {
+            let multiple = self.builder.with(Multiply, result, divisor);
+            result = self.builder.binary(Subtract, dividend, multiple);
+        }
+        Some(self.builder.resized(result, bits, false))
     }
 
     /// Writes an instruction whose operands are vectors already.
