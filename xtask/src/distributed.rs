@@ -68,12 +68,9 @@ fn checks(all: bool) -> Result<Vec<Check>> {
 
 pub fn run(architecture: Architecture, linker: &Linker, options: &Options) -> Result<()> {
     ensure!(linker.is_thinweld(), "these checks are of thinweld alone");
-    for package in ["thinweld", "thinweld-remote"] {
-        crate::cargo().args(["build", "--quiet", "--package", package]).show()?;
-    }
     if options.filter.as_ref().is_none_or(|filter| filter == "cases") {
         let mut cases = crate::cargo_test(architecture, linker);
-        cases.args(["--quiet", "--package", "thinweld-tests", "--test", "cases", "--", "--quiet"]);
+        cases.args(["--quiet", "--workspace", "--test", "cases", "--", "--quiet"]);
         cases.env("THINWELD_DISTRIBUTED", "1").show()?;
     }
     let (server, mut prepared) = (buildbox()?, Vec::new());

@@ -101,9 +101,20 @@ impl Options {
             return Ok(Linker::Thinweld(std::path::absolute(path)?));
         }
         cargo().args(["build", "--package", "thinweld", "--bin", "thinweld", "--profile", profile]).show()?;
-        let this_profile = std::env::current_exe()?.with_file_name("");
-        Ok(Linker::Thinweld(this_profile.with_file_name(folder).join("thinweld")))
+        built_linker(folder)
     }
+
+    /// For the tasks that need every program.
+    fn linker_among_all(&self) -> Result<Linker> {
+        // With a test among the targets, libraries get the features that `cargo test` gives them, and are built once.
+        cargo().args(["build", "--workspace", "--bins", "--test", "cases"]).show()?;
+        if self.lld || self.linker.is_some() { self.linker("dev", "debug") } else { built_linker("debug") }
+    }
+}
+
+fn built_linker(folder: &str) -> Result<Linker> {
+    let this_profile = std::env::current_exe()?.with_file_name("");
+    Ok(Linker::Thinweld(this_profile.with_file_name(folder).join("thinweld")))
 }
 
 /// `cargo test`, with the environment that the harness of the cases reads.
@@ -160,7 +171,7 @@ fn run(options: &Options) -> Result<()> {
         }),
         Task::Demo => demo::run(architecture, &development_linker()?),
         Task::Test => {
-            test(options.arch.as_ref().map_or(Architecture::ALL, std::slice::from_ref), &development_linker()?)
+            test(options.arch.as_ref().map_or(Architecture::ALL, std::slice::from_ref), &options.linker_among_all()?)
         }
         Task::Cases { arguments } => {
             let mut command = cargo_test(architecture, &development_linker()?);
@@ -169,7 +180,7 @@ fn run(options: &Options) -> Result<()> {
         Task::Real(real) => real::run(architecture, &development_linker()?, real),
         Task::SelfLink => self_link::run(architecture, &development_linker()?),
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
-        Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),
+        Task::Distributed(checks) => distributed::run(architecture, &options.linker_among_all()?, checks),
         Task::IndexBench(bench) => index_bench::run(architecture, &release_linker()?, bench),
         Task::LinkBench(bench) => link_bench::run(architecture, &release_linker()?, bench),
         Task::RelinkBench(bench) => relink_bench::run(architecture, &release_linker()?, bench),
