@@ -54,7 +54,9 @@ impl Slots {
         let mut slot_depths = SecondaryMap::new();
         for slot in slots {
             let data = &function.slots[slot];
-            slot_depths[slot] = place(data.size.max(1), 1 << data.alignment_log2);
+            // Larger slots are copied sixteen bytes at a time, and only aligned offsets reach far.
+            let least = if data.size >= 32 { 4 } else { 0 };
+            slot_depths[slot] = place(data.size.max(1), 1 << data.alignment_log2.max(least));
         }
         ensure!(depth <= LARGEST_AREA, "a stack frame of more than 1 GiB");
         Ok(Slots { spill_depths, slot_depths, size: depth as u32 })

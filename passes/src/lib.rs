@@ -17,6 +17,7 @@ mod dead_code;
 mod dead_stores;
 mod evaluate;
 mod flow;
+mod forward_copies;
 pub mod heap_to_static;
 mod hoist;
 mod induction;
@@ -80,6 +81,7 @@ passes! {
     ARC_ATTACH "arc-attach" arc::attach,
     INLINE "inline" inline::run,
     PROMOTE_SLOTS "promote-slots" promote_slots::run,
+    FORWARD_COPIES "forward-copies" forward_copies::run,
     SIMPLIFY "simplify" simplify::run,
     FLOW "flow" flow::run,
     THREAD_JUMPS "thread-jumps" thread_jumps::run,
@@ -120,6 +122,7 @@ impl<'a> Context<'a> {
         for round in 0..ROUNDS {
             self.run(FLOW, function)?;
             let promoted = self.run(PROMOTE_SLOTS, function)?;
+            self.run(FORWARD_COPIES, function)?;
             self.run(SIMPLIFY, function)?;
             self.run(DEAD_CODE, function)?;
             let threaded = self.settings.level >= 2 && round + 1 < ROUNDS && self.run(THREAD_JUMPS, function)?;

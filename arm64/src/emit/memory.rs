@@ -6,6 +6,7 @@ use crate::operation::{Base, PageKind};
 use thinweld_codegen::buffer::Point;
 use thinweld_codegen::machine::Location;
 use thinweld_codegen::{Relocation, RelocationTarget};
+use thinweld_ir::Attributes;
 
 /// The access that was emitted last.
 #[derive(Clone, Copy)]
@@ -46,8 +47,9 @@ impl Indexable {
 /// The register and the amount, if the word only adds a constant to a register.
 fn as_step(word: u32) -> Option<(u32, i32)> {
     let (register, amount) = (word & 31, (word >> 10 & 0xfff) as i32);
-    let is_step = word & 0xbfc0_0000 == ADD_IMMEDIATE | WIDE && word >> 5 & 31 == register && register < FRAME;
-    is_step.then_some((register, if word & SUBTRACT != 0 { -amount } else { amount }))
+    let is_step = word & 0xbfc0_0000 == ADD_IMMEDIATE | WIDE && word >> 5 & 31 == register;
+    let amount = if word & SUBTRACT != 0 { -amount } else { amount };
+    (is_step && ![FRAME, STACK].contains(&register)).then_some((register, amount))
 }
 
 /// What a base stands for once the frame is known.
@@ -74,6 +76,7 @@ impl Emitter<'_> {
 
     /// `adrp` into `page`, and then `word` with the offset within that page.
     pub(super) fn through_page(&mut self, word: u32, page: u32, target: RelocationTarget, kind: PageKind, addend: i32) {
+        self.anchor = self.anchor.filter(|_| page != SCRATCH);
         for (word, kind, is_relative) in
             [(0x9000_0000 | page, kind as u8, true), (word | page << 5, kind as u8 + 1, false)]
         {
@@ -86,6 +89,7 @@ impl Emitter<'_> {
     pub(super) fn add(&mut self, result: u32, source: u32, amount: i64) {
         let (low, mut from) = (amount % 0x1000, source);
         if amount.unsigned_abs() >= 1 << 24 {
+            self.anchor = None;
             constant(SCRATCH, amount as u64).for_each(|word| self.word(word));
             return self.word(with_fields(ADD_EXTENDED | WIDE | 3 << 13, &[result, source, SCRATCH]));
         }
@@ -101,6 +105,8 @@ impl Emitter<'_> {
 
     pub(super) fn access(&mut self, word: u32, register: u32, base: u32, offset: i32, may_merge: bool) {
         let size_log2 = access_size_log2(word);
+        let is_scaled =
+            |offset: i32| offset >= 0 && offset.trailing_zeros() >= size_log2 && offset >> size_log2 < 0x1000;
         if may_merge && self.join_pair(word, register, base, offset) {
             return;
         }
@@ -109,15 +115,23 @@ impl Emitter<'_> {
         if may_merge && self.join_step(indexable, base) {
             return;
         }
-        if offset >= 0 && offset.trailing_zeros() >= size_log2 && offset >> size_log2 < 0x1000 {
+        if is_scaled(offset) {
             self.word(with_fields(word | SCALED_OFFSET | (offset as u32 >> size_log2) << 10, &[register, base]));
         } else if (-256..256).contains(&offset) {
             self.word(with_fields(word | (offset as u32 & 0x1ff) << 12, &[register, base]));
         } else {
+            let near = self.anchor.filter(|anchor| anchor.0 == base).map(|anchor| offset - anchor.1);
+            if let Some(rest) = near.filter(|&rest| is_scaled(rest) || (-256..256).contains(&rest)) {
+                return self.access(word, register, SCRATCH, rest, may_merge);
+            }
             // The access itself adds what it can.
-            let rest = if offset.trailing_zeros() >= size_log2 { offset & 0xfff } else { 0 };
+            let rest = offset & if offset.trailing_zeros() >= size_log2 { 0xfff } else { 0x3f0 };
             self.add(SCRATCH, base, (offset - rest).into());
-            return self.access(word, register, SCRATCH, rest, false);
+            // The way to outlined code may use the scratch register.
+            let lasts =
+                [STACK, FRAME].contains(&base) && !self.code.function.attributes.contains(Attributes::MINIMISE_SIZE);
+            self.anchor = lasts.then_some((base, offset - rest));
+            return self.access(word, register, SCRATCH, rest, may_merge && lasts);
         }
         if may_merge {
             self.recent = Some(Recent { end: self.buffer.point(), word, register, base, offset });

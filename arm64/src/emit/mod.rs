@@ -35,6 +35,8 @@ pub struct Emitter<'a> {
     flags: KnownFlags,
     /// The end of the last instruction that stepped a register, and its word.
     step: Option<(Point, u32)>,
+    /// The register and the offset, if the scratch register holds an address in the frame.
+    anchor: Option<(u32, i32)>,
 }
 
 fn number(location: Location) -> u32 {
@@ -51,6 +53,7 @@ impl<'a> Emitter<'a> {
             indexable: [None; 32],
             flags: KnownFlags::default(),
             step: None,
+            anchor: None,
         }
     }
 
@@ -183,6 +186,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn open_frame(&mut self) {
         self.push_frame();
+        self.anchor = None;
     }
 
     fn close_frame(&mut self) {
@@ -191,6 +195,7 @@ impl<'a> Encoder<'a> for Emitter<'a> {
 
     fn forget(&mut self) {
         (self.recent, self.indexable, self.flags, self.step) = (None, [None; 32], KnownFlags::default(), None);
+        self.anchor = None;
     }
 
     fn transfer(&mut self, step: Move) {
@@ -254,9 +259,11 @@ impl<'a> Encoder<'a> for Emitter<'a> {
                 }
             },
             Form::Constant(bits) if word == 0 => constant(register(0), bits).for_each(|word| self.word(word)),
-            Form::Constant(bits) => constant(SCRATCH, bits)
-                .chain([with_fields(word, &[register(0), SCRATCH])])
-                .for_each(|word| self.word(word)),
+            Form::Constant(bits) => {
+                self.anchor = None;
+                constant(SCRATCH, bits).for_each(|word| self.word(word));
+                self.word(with_fields(word, &[register(0), SCRATCH]));
+            }
             Form::Allocate => self.allocate(register(0), register(1), word),
             Form::Exchange { is_one_instruction } => {
                 self.exchange(word, is_one_instruction, std::array::from_fn(register))
