@@ -111,7 +111,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     pub fn record(&self, node: Node) -> Record<'a> {
-        self.program.module(node.module).record(node)
+        self.program.record(node)
     }
 
     pub fn add(&mut self, parent: Entry, tag: DwTag) -> Entry {

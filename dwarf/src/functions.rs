@@ -6,24 +6,14 @@ use crate::operations::Expression;
 use crate::sections::symbolic;
 use crate::tree::Value;
 use crate::units::UnitId;
+use crate::variables::Local;
 use crate::{Address, Function, expression};
 use cranelift_entity::SecondaryMap;
 use gimli::*;
-use hashbrown::HashMap;
 use std::ops::Range;
-use thinweld_bitcode::debug::{Record, kind};
-use thinweld_codegen::debug::{CallDescription, ScopeCode, Span};
+use thinweld_codegen::debug::{CallDescription, ScopeCode};
 use thinweld_ir::SymbolId;
 use thinweld_ir::debug::{Node, ScopeId};
-
-struct Local<'a> {
-    node: Node,
-    record: Record<'a>,
-    locations: Vec<(Range<u32>, Expression)>,
-}
-
-/// A variable's parts, each with its bits and where it is when.
-type Parts<'code> = Vec<(Option<(u32, u32)>, &'code [Span])>;
 
 impl Function {
     fn address_at(&self, offset: u32) -> Value<'static> {
@@ -32,27 +22,20 @@ impl Function {
 }
 
 impl<'a> Builder<'a, '_> {
-    pub fn add_function(&mut self, module: u32, function: &Function) {
+    pub fn add_function(&mut self, module: u32, function: &Function, locals: Vec<Vec<Local<'a>>>) {
         let (root, description) = (self.root(module), &function.description);
         self.add_lines(root, function);
         // Per scope, the entry that takes its children, and whether what it says of the source is in another.
         let mut entries = SecondaryMap::<ScopeId, Option<(Entry, bool)>>::with_capacity(description.scopes.len());
-        let mut retained = HashMap::<Node, Vec<Node>>::new();
         let mut describes_calls = false;
-        for (id, scope) in description.scopes.iter().filter(|(_, scope)| !scope.ranges.is_empty()) {
+        for ((id, scope), mut variables) in description.scopes.iter().zip(locals).filter(|it| !it.0.1.ranges.is_empty())
+        {
             let parent = scope.parent.and_then(|parent| entries[parent]);
             if parent.is_none() {
-                let record = self.record(scope.node);
-                describes_calls = record.number(11) & flag::ALL_CALLS != 0 && self.has_types(module);
-                record
-                    .list(15)
-                    .flatten()
-                    .for_each(|node| retained.entry(self.home_of(node).unwrap_or(node)).or_default().push(node));
+                describes_calls = self.record(scope.node).number(11) & flag::ALL_CALLS != 0 && self.has_types(module);
             }
             // An inlined function's variables that have no place are listed once, with what its copies share.
             let is_inlined = scope.call.is_some() || parent.is_some_and(|parent| parent.1);
-            let unplaced = retained.get(&scope.node).filter(|_| !is_inlined).map_or(&[][..], Vec::as_slice);
-            let mut variables = self.variables(scope, unplaced);
             variables.retain(|variable| !is_inlined || !variable.locations.is_empty());
             let own = match parent {
                 None => self.add_outermost(root, scope.node, function, describes_calls),
@@ -93,46 +76,12 @@ impl<'a> Builder<'a, '_> {
         self.units[root.unit].lines.end_sequence(function.size);
     }
 
-    /// The scope of a local variable.
-    fn home_of(&self, node: Node) -> Option<Node> {
-        let mut scope = Some(self.record(node)).filter(|record| record.kind == kind::LOCAL_VARIABLE)?.node(1)?;
-        for _ in 0..DEEPEST {
-            let record = self.record(scope);
-            if record.kind != kind::BLOCK_FILE {
-                break;
-            }
-            scope = record.node(1)?;
-        }
-        Some(scope)
-    }
-
-    fn variables(&self, scope: &ScopeCode, unplaced: &[Node]) -> Vec<Local<'a>> {
-        let (mut variables, mut indices) = (Vec::<(Node, Record, Parts)>::new(), HashMap::new());
-        let placed =
-            scope.variables.iter().map(|(variable, spans)| (variable.node, Some((variable.fragment, &spans[..]))));
-        for (node, part) in unplaced.iter().map(|&node| (node, None)).chain(placed) {
-            let index = *indices
-                .entry(node)
-                .or_insert_with(|| (variables.len(), variables.push((node, self.record(node), Vec::new()))).0);
-            variables[index].2.extend(part.filter(|part| !part.1.is_empty()));
-        }
-        variables.retain(|variable| variable.1.kind == kind::LOCAL_VARIABLE);
-        variables.sort_by_key(|variable| variable_order(&variable.1));
-        let locate = |(node, record, mut parts): (Node, Record<'a>, Parts)| {
-            parts.sort_by_key(|part| part.0);
-            let needed =
-                if parts.iter().any(|part| part.0.is_some()) { self.occupied_bits(record.node(5)) } else { Vec::new() };
-            Local { node, record, locations: locations(&parts, &needed) }
-        };
-        variables.into_iter().map(locate).collect()
-    }
-
     /// The entry of a function that has several instances, with its variables in the order of the source.
     fn shared_entry(&mut self, node: Node) -> Option<Entry> {
         let entry = self.entry(node)?;
         if self.listed.insert(node) {
             let mut variables: Vec<Node> =
-                self.record(node).list(15).flatten().filter(|&node| self.home_of(node).is_some()).collect();
+                self.record(node).list(15).flatten().filter(|&node| self.program.home_of(node).is_some()).collect();
             variables.sort_by_cached_key(|&node| variable_order(&self.record(node)));
             variables.into_iter().for_each(|variable| _ = self.entry(variable));
         }
@@ -255,29 +204,4 @@ impl<'a> Builder<'a, '_> {
             }
         }
     }
-}
-
-/// Cuts the code wherever a part changes its place.
-fn locations(parts: &Parts, needed: &[Range<u64>]) -> Vec<(Range<u32>, Expression)> {
-    let mut cuts: Vec<u32> =
-        parts.iter().flat_map(|part| part.1).flat_map(|span| [span.code.start, span.code.end]).collect();
-    cuts.sort_unstable();
-    cuts.dedup();
-    let (mut remaining, mut locations) = (parts.clone(), Vec::<(Range<u32>, Expression)>::new());
-    for code in cuts.windows(2).map(|pair| pair[0]..pair[1]) {
-        remaining.iter_mut().for_each(|part| {
-            part.1 = &part.1[usize::from(part.1.first().is_some_and(|span| span.code.end <= code.start))..]
-        });
-        let current = remaining
-            .iter()
-            .filter_map(|part| Some((part.0, part.1.first().filter(|span| span.code.start <= code.start)?)));
-        match (
-            expression::join(needed, current, |out, span| expression::append_location(out, span)),
-            locations.last_mut(),
-        ) {
-            (Some(location), Some(last)) if last.0.end == code.start && last.1 == location => last.0.end = code.end,
-            (location, _) => locations.extend(location.map(|location| (code, location))),
-        }
-    }
-    locations
 }

@@ -74,8 +74,11 @@ impl Builder<'_, '_> {
                 continue;
             }
             parts.sort_by_key(|part| part.fragment);
-            let needed =
-                if parts[0].fragment.is_some() { self.occupied_bits(self.record(node).node(6)) } else { Vec::new() };
+            let needed = if parts[0].fragment.is_some() {
+                self.program.occupied_bits(self.record(node).node(6))
+            } else {
+                Vec::new()
+            };
             let location = expression::join(&needed, parts.iter().map(|part| (part.fragment, part)), |out, part| {
                 part.append_to(out)
             });

@@ -16,9 +16,11 @@ mod sections;
 mod tree;
 mod types;
 mod units;
+mod variables;
 
 use anyhow::Result;
 use entries::Builder;
+use rayon::prelude::*;
 pub use sections::Section;
 use thinweld_bitcode::{GlobalId, Module};
 use thinweld_codegen::debug::CodeDescription;
@@ -57,21 +59,30 @@ pub struct Source {
     pub storage: hashbrown::HashMap<GlobalId, Storage>,
 }
 
-pub trait Program<'a> {
+pub trait Program<'a>: Sync {
     fn module(&self, number: u32) -> &'a Module<'a>;
 
     /// The name by which a debugger can find a function, unless it has none.
     fn name(&self, symbol: SymbolId) -> Option<&'a [u8]>;
 }
 
+/// The variables of this many functions are worked out while those before them get their entries.
+const BATCH: usize = 32;
+
 pub fn write<'a>(program: &dyn Program<'a>, sources: Vec<Source>) -> Result<Vec<Section>> {
     let mut builder = Builder::new(program, &sources);
     for source in sources {
         builder.add_globals(&source);
-        for function in source.functions {
-            builder.add_function(source.number, &function);
-            // Waiting would keep many decoded records in memory.
-            builder.fill_pending();
+        let (mut waiting, mut ready) = (source.functions.into_iter(), Vec::new());
+        while waiting.len() + ready.len() > 0 {
+            let (current, next) = (std::mem::take(&mut ready), Vec::from_iter(waiting.by_ref().take(BATCH)));
+            let add = |(locals, function)| {
+                builder.add_function(source.number, &function, locals);
+                // Waiting would keep many decoded records in memory.
+                builder.fill_pending();
+            };
+            let prepare = || next.into_par_iter().map(|it| (program.locals(&it.description), it)).collect();
+            ready = rayon::join(|| current.into_iter().for_each(add), prepare).1;
         }
         builder.add_unit_lists(source.number);
     }

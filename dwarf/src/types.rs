@@ -1,5 +1,6 @@
 //! Types and their members.
 
+use crate::Program;
 use crate::entries::{Builder, DEEPEST, Entry, flag};
 use crate::operations::Expression;
 use crate::tree::Value;
@@ -18,7 +19,7 @@ fn tag_of(record: &Record) -> DwTag {
     DwTag(record.number(1) as u16)
 }
 
-impl<'a> Builder<'a, '_> {
+impl<'a> dyn Program<'a> + '_ {
     /// What lies beneath typedefs, qualifiers, members and enumerations.
     fn underlying(&self, ty: Option<Node>) -> Option<Record<'a>> {
         let is_wrapper = |record: &Record| {
@@ -37,7 +38,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// The bits of a type that are not padding.
-    pub fn occupied_bits(&self, ty: Option<Node>) -> Vec<Range<u64>> {
+    pub(crate) fn occupied_bits(&self, ty: Option<Node>) -> Vec<Range<u64>> {
         const MOST_MEMBERS: usize = 256;
         let (mut occupied, mut pending) = (Vec::new(), vec![(ty, 0_u64)]);
         for _ in 0..MOST_MEMBERS {
@@ -69,10 +70,12 @@ impl<'a> Builder<'a, '_> {
         }
         std::iter::once(0..u64::MAX).collect()
     }
+}
 
+impl<'a> Builder<'a, '_> {
     /// `number` is sign-extended from the type's width.
     pub fn constant(&self, ty: Option<Node>, number: i64) -> Value<'static> {
-        let Some(base) = self.underlying(ty).filter(|base| base.kind == kind::BASIC_TYPE) else {
+        let Some(base) = self.program.underlying(ty).filter(|base| base.kind == kind::BASIC_TYPE) else {
             return Value::Signed(number);
         };
         let unsigned = number as u64 & thinweld_ir::integer::mask(bits(&base, 3).clamp(1, 64) as u32);
