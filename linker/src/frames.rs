@@ -2,11 +2,12 @@
 //! whose compiler wrote none.
 
 use crate::input::Storage;
-use crate::program::{AtomId, Program, Referent, Value};
+use crate::program::{AtomId, Program, Referent, Unit, Value};
 use crate::rewrite::{Field, pointee};
 use crate::strip::LiveAtoms;
 use crate::unwind::personality_of;
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use thinweld_macho::architecture::FrameLayout;
 use thinweld_macho::object_file::{RelocationKind, UnwindEntry};
 use thinweld_macho::unwind_info::PERSONALITY_LIMIT;
@@ -20,17 +21,16 @@ const DEFINE_FRAME_ADDRESS: u8 = 0x0c;
 const SAVED_AT: u8 = 0x05;
 
 pub fn add_missing<'data>(program: &mut Program<'data>, storage: &'data Storage, live: &mut LiveAtoms) {
-    let mut users = Vec::new();
+    let users_in = |(number, unit): (usize, &Unit)| -> Vec<_> {
+        let bare = unit.object.unwind.iter().enumerate().filter(|(_, entry)| entry.fde.is_none());
+        let user = |(index, entry): (usize, &UnwindEntry)| {
+            Some((number, index, personality_of(unit, entry).filter(|_| live[unit.atom_id(entry.function.atom)])?))
+        };
+        bare.filter_map(user).collect()
+    };
+    let mut users: Vec<_> = program.units.par_iter().enumerate().flat_map_iter(users_in).collect();
     let mut personalities = OrderedSet::default();
-    for (number, unit) in program.units.iter().enumerate() {
-        for (index, entry) in unit.object.unwind.iter().enumerate().filter(|(_, entry)| entry.fde.is_none()) {
-            if let Some(personality) = personality_of(unit, entry).filter(|_| live[unit.atom_id(entry.function.atom)])
-                && personalities.insert_full(personality).0 >= PERSONALITY_LIMIT
-            {
-                users.push((number, index, personality));
-            }
-        }
-    }
+    users.retain(|user| personalities.insert_full(user.2).0 >= PERSONALITY_LIMIT);
     let architecture = program.config.target.architecture;
     let mut cies = HashMap::new();
     for (number, index, personality) in users {

@@ -28,6 +28,18 @@ pub enum Route {
     Stub(SymbolId),
 }
 
+impl Route {
+    /// Notes it among those taken to one symbol, and says whether it was there.
+    fn repeats(self, taken: &mut [bool; 3]) -> bool {
+        let kind = match self {
+            Route::Got => 0,
+            Route::Stub(_) => 1,
+            Route::Direct | Route::Relaxed => 2,
+        };
+        std::mem::replace(&mut taken[kind], true)
+    }
+}
+
 #[derive(Default)]
 pub struct Indirections {
     pub got: OrderedSet<Referent>,
@@ -66,7 +78,11 @@ pub fn scan(program: &Program, live: &LiveAtoms, unwind: &unwind::Plan) -> Resul
     });
     let mut indirections = Indirections::default();
     let mut undefined = OrderedSet::default();
+    let mut seen = vec![[false; 3]; program.symbols.len()];
     for (referent, route) in required.chain(needs.into_iter().flatten()).chain(personalities) {
+        if matches!(referent, Referent::Global(id) if route.repeats(&mut seen[id.as_u32() as usize])) {
+            continue;
+        }
         indirections.add(program, referent, route);
         if let Referent::Global(id) = referent
             && is_missing(program, id)
@@ -94,17 +110,11 @@ fn scan_unit(program: &Program, live: &LiveAtoms, unit: &Unit) -> Vec<(Referent,
         for relocation in unit.object.relocations_of(atom) {
             let referent = unit.referent(relocation.target);
             let route = route(program, code, relocation, referent);
-            let class = match route {
-                Route::Got => 0,
-                Route::Stub(_) => 1,
-                _ if program.bound_symbol(referent).is_some() || program.value(referent) == Value::Undefined => 2,
-                _ => continue,
-            };
-            let is_repeat = match relocation.target {
-                RelocationTarget::Symbol(index) => std::mem::replace(&mut seen[index as usize][class], true),
-                RelocationTarget::Atom(_) => false,
-            };
-            if !is_repeat {
+            let is_needy = matches!(route, Route::Got | Route::Stub(_))
+                || program.bound_symbol(referent).is_some()
+                || program.value(referent) == Value::Undefined;
+            let mut is_repeat = || matches!(relocation.target, RelocationTarget::Symbol(index) if route.repeats(&mut seen[index as usize]));
+            if is_needy && !is_repeat() {
                 needs.push((referent, route));
             }
         }

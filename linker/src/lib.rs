@@ -5,7 +5,6 @@ mod debug_map;
 mod diagnostics;
 mod distributed;
 mod driver;
-mod equal;
 mod fallback;
 mod fold;
 mod frames;

@@ -1,8 +1,8 @@
 //! Merges equal strings and constants. Programs compare the addresses of literals, so this is never optional.
 
-use crate::equal::first_equals;
 use crate::program::{AtomId, Program};
 use rayon::prelude::*;
+use thinweld_lto::parallel::{first_equals, number_groups};
 use thinweld_macho::Name;
 
 /// An atom with the alignment that it gets in the output, as a power of two.
@@ -17,18 +17,14 @@ pub fn merge(program: &Program, atoms: &mut Vec<AlignedAtom>) -> Vec<(AtomId, At
     };
     let contents: Vec<Option<Name>> = atoms.par_iter().with_min_len(1024).map(contents_of).collect();
     let hash = |item: u32| contents[item as usize].map(|name| name.hash);
-    let mut firsts = first_equals(atoms.len(), hash, |one, other| contents[one as usize] == contents[other as usize]);
-    let (mut kept, mut merged) = (Vec::<AlignedAtom>::new(), Vec::new());
-    // The entry of a kept atom comes to hold its place among those.
-    for (index, &(id, alignment)) in atoms.iter().enumerate() {
-        if firsts[index] as usize == index {
-            firsts[index] = kept.len() as u32;
-            kept.push((id, alignment));
-        } else {
-            let first = &mut kept[firsts[firsts[index] as usize] as usize];
-            first.1 = first.1.max(alignment);
-            merged.push((id, first.0));
-        }
+    let mut groups = first_equals(atoms.len(), hash, |one, other| contents[one as usize] == contents[other as usize]);
+    let mut kept: Vec<AlignedAtom> =
+        number_groups(&mut groups).into_iter().map(|first| atoms[first as usize]).collect();
+    let mut merged = Vec::with_capacity(atoms.len() - kept.len());
+    for (&(id, alignment), group) in atoms.iter().zip(groups) {
+        let first = &mut kept[group as usize];
+        first.1 = first.1.max(alignment);
+        merged.extend((id != first.0).then_some((id, first.0)));
     }
     *atoms = kept;
     merged

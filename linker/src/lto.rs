@@ -113,18 +113,17 @@ fn keep_runtime_functions(resolver: &mut Resolver) -> Result<()> {
 /// A weak definition that only bitcode uses belongs to LTO. Hiding it keeps the loader from replacing it, so code can
 /// address it directly.
 fn hide_private_weak_definitions(resolver: &mut Resolver) {
-    let mut is_used = vec![false; resolver.symbols.all.len()];
-    for (id, bitcode) in bitcode_files(resolver) {
-        for (symbol, global) in bitcode.symbols.iter().zip(&resolver.files[id].globals) {
-            is_used[global.unwrap().as_u32() as usize] |= symbol.used;
-        }
-    }
-    for (symbol, is_used) in resolver.symbols.all.values_mut().zip(is_used) {
-        symbol.in_native_code |= is_used;
+    let used_in = |(id, bitcode): (FileId, &BitcodeFile)| -> Vec<_> {
+        let symbols = bitcode.symbols.iter().zip(&resolver.files[id].globals);
+        symbols.filter(|(symbol, _)| symbol.used).map(|(_, global)| global.unwrap()).collect()
+    };
+    let used: Vec<_> = bitcode_files(resolver).into_par_iter().with_min_len(64).flat_map_iter(used_in).collect();
+    used.into_iter().for_each(|id| resolver.symbols.all[id].in_native_code = true);
+    resolver.symbols.all.values_mut().into_slice().par_iter_mut().with_min_len(4096).for_each(|symbol| {
         if symbol.is_weak && !symbol.is_root && !symbol.in_native_code {
             (symbol.visibility, symbol.is_exported) = (Visibility::Hidden, false);
         }
-    }
+    });
 }
 
 fn resolutions(resolver: &Resolver, file: FileId, bitcode: &BitcodeFile) -> Vec<Resolution> {
@@ -144,26 +143,22 @@ fn resolve_again(resolver: &mut Resolver, files: &[FileId], objects: Vec<lto::By
     let parse = |(&file, object): (&FileId, lto::Bytes)| {
         let name = format!("the object compiled from {}", resolver.files[file].name);
         let contents = input::parse_object(resolver.config, &name, resolver.storage.keep(object))?;
-        let Some(Contents::Native(object)) = contents.as_deref() else { bail!("{name} is not Mach-O") };
-        let find = |symbol: &Symbol| symbol.external.then(|| resolver.symbols.find(symbol.name)).flatten();
-        let known: Vec<_> = object.symbols.iter().map(find).collect();
-        contents.map(|contents| (contents, known)).context(name)
+        contents
+            .filter(|contents| matches!(**contents, Contents::Native(_)))
+            .with_context(|| format!("{name} is not Mach-O"))
     };
-    let objects = first_error(files.par_iter().zip(objects).map(parse))?;
+    let objects = first_error(files.par_iter().zip(objects).with_max_len(16).map(parse))?;
     let mut is_compiled = vec![false; resolver.files.len()];
     files.iter().for_each(|file| is_compiled[file.as_u32() as usize] = true);
-    for symbol in resolver.symbols.all.values_mut() {
+    resolver.symbols.all.values_mut().into_slice().par_iter_mut().with_min_len(4096).for_each(|symbol| {
         if let Definition::File { file, .. } = symbol.definition
             && is_compiled[file.as_u32() as usize]
         {
             symbol.definition = Definition::Compiling;
         }
-    }
-    let bitcode: Vec<_> = files
-        .iter()
-        .zip(objects)
-        .map(|(&file, (object, known))| resolver.replace_bitcode(file, object, &known))
-        .collect();
+    });
+    let bitcode: Vec<_> =
+        files.iter().zip(objects).map(|(&file, object)| resolver.replace_bitcode(file, object)).collect();
     bitcode.into_par_iter().for_each(drop);
     resolver.resolve()?;
     if let Some((_, late)) = bitcode_files(resolver).first() {

@@ -10,9 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use thinweld_macho::library::Export;
 use thinweld_macho::object_file::{Atom, Object, Place, RelocationTarget, Section, SymbolKind};
 use thinweld_macho::{SectionName, abi};
+
+const SYMBOLS_PER_TASK: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AtomId(pub u32);
@@ -147,19 +150,24 @@ impl<'data> Program<'data> {
             superseded: Vec::new(),
             first_atom,
         };
-        let mut values: PrimaryMap<SymbolId, Value> = (resolver.symbols.all.values())
-            .map(|symbol| match symbol.definition {
-                Definition::File { file, index } => units[unit_of_file[file]].own_value(index),
-                Definition::Common { size, alignment } => {
-                    let name = SectionName::new("__DATA", "__common");
-                    let place = own.object.add_section(name, abi::S_ZEROFILL, alignment, size, &[]);
-                    own.value_at(place)
-                }
-                Definition::Import(import) => Value::Import(import),
-                Definition::Header => Value::Header,
-                Definition::None | Definition::Compiling | Definition::Alias(_) => Value::Undefined,
-            })
-            .collect();
+        let value_of = |symbol: &Symbol| match symbol.definition {
+            Definition::File { file, index } => units[unit_of_file[file]].own_value(index),
+            Definition::Import(import) => Value::Import(import),
+            Definition::Header => Value::Header,
+            Definition::None | Definition::Compiling | Definition::Alias(_) | Definition::Common { .. } => {
+                Value::Undefined
+            }
+        };
+        let symbols = resolver.symbols.all.values().as_slice().par_iter().with_min_len(SYMBOLS_PER_TASK);
+        let mut values: PrimaryMap<SymbolId, Value> = symbols.map(value_of).collect::<Vec<_>>().into();
+        let open: Vec<SymbolId> = values.keys().filter(|&id| values[id] == Value::Undefined).collect();
+        for &id in &open {
+            if let Definition::Common { size, alignment } = resolver.symbols.all[id].definition {
+                let name = SectionName::new("__DATA", "__common");
+                let place = own.object.add_section(name, abi::S_ZEROFILL, alignment, size, &[]);
+                values[id] = own.value_at(place);
+            }
+        }
         add_created_sections(&resolver, &units, &mut own.object)?;
         let binder = resolver.binder;
         let is_lazy = !resolver.config.fixup_chains && !resolver.config.options.bind_at_load;
@@ -167,9 +175,12 @@ impl<'data> Program<'data> {
             let state = own.object.add_section(SectionName::new("__DATA", "__data"), abi::S_REGULAR, 3, 8, &[0; 8]);
             own.atom_id(state.atom)
         });
-        let section_boundaries = add_section_boundaries(&resolver, &units, &mut own, &mut values);
-        let segment_boundaries = add_segment_boundaries(&resolver, &mut own, &mut values);
-        follow_aliases(&mut resolver, &mut units, &mut values)?;
+        let symbols = open.iter().map(|&id| (id, &resolver.symbols.all[id]));
+        let missing = symbols.filter(|(_, symbol)| symbol.definition == Definition::None);
+        let missing: Vec<_> = missing.map(|(id, symbol)| (id, symbol.name.bytes)).collect();
+        let section_boundaries = add_section_boundaries(&missing, &units, &mut own, &mut values);
+        let segment_boundaries = add_segment_boundaries(&missing, &mut own, &mut values);
+        follow_aliases(&mut resolver, &open, &mut units, &mut values)?;
         units.push(own);
 
         let owners = (0..).zip(&units).flat_map(|(index, unit)| std::iter::repeat_n(index, unit.object.atoms.len()));
@@ -192,18 +203,20 @@ impl<'data> Program<'data> {
             folded: SecondaryMap::new(),
             is_bound: PrimaryMap::new(),
         };
-        program.allow_undefined();
-        program.is_bound = program.symbols.keys().map(|id| program.decide_binding(id)).collect();
+        program.allow_undefined(&missing);
+        let ids =
+            (0..program.symbols.len() as u32).into_par_iter().with_min_len(SYMBOLS_PER_TASK).map(SymbolId::from_u32);
+        program.is_bound = ids.map(|id| program.decide_binding(id)).collect::<Vec<_>>().into();
         Ok(program)
     }
 
     /// Leaves to the loader the undefined symbols that the options allow.
-    fn allow_undefined(&mut self) {
+    fn allow_undefined(&mut self, missing: &[(SymbolId, &[u8])]) {
         let options = &self.config.options;
         let allows_all = options.undefined != crate::options::UndefinedSymbols::Error;
-        for (id, symbol) in self.symbols.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
+        for &(id, name) in missing {
             // The boundaries of sections and segments have a value by now, although nothing defines them.
-            let is_allowed = allows_all && !symbol.is_root || options.allows_undefined(symbol.name.bytes);
+            let is_allowed = allows_all && !self.symbols[id].is_root || options.allows_undefined(name);
             if is_allowed && self.values[id] == Value::Undefined {
                 self.values[id] = Value::Import(Import { dylib: None, export: Export::default() });
             }
@@ -300,14 +313,14 @@ impl<'data> Program<'data> {
 
 /// Defines `section$start$SEGMENT$SECTION` and `section$end$...` as empty atoms.
 fn add_section_boundaries<'data>(
-    resolver: &Resolver<'data>,
+    missing: &[(SymbolId, &'data [u8])],
     units: &[Unit],
     own: &mut Unit<'data>,
     values: &mut PrimaryMap<SymbolId, Value>,
 ) -> Vec<(AtomId, bool)> {
     let mut boundaries = Vec::new();
-    for (id, symbol) in resolver.symbols.all.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
-        let Some(rest) = symbol.name.bytes.strip_prefix(b"section$") else { continue };
+    for &(id, name) in missing {
+        let Some(rest) = name.strip_prefix(b"section$") else { continue };
         let parts: Vec<&[u8]> = rest.splitn(3, |&byte| byte == b'$').collect();
         let [side @ (b"start" | b"end"), segment, section] = parts[..] else { continue };
         let name = SectionName { segment, section };
@@ -322,13 +335,12 @@ fn add_section_boundaries<'data>(
 
 /// Defines `segment$start$SEGMENT` and `segment$end$SEGMENT`.
 fn add_segment_boundaries<'data>(
-    resolver: &Resolver<'data>,
+    missing: &[(SymbolId, &'data [u8])],
     own: &mut Unit<'data>,
     values: &mut PrimaryMap<SymbolId, Value>,
 ) -> Vec<(AtomId, bool)> {
     let mut boundaries = Vec::new();
-    for (id, symbol) in resolver.symbols.all.iter().filter(|(_, symbol)| symbol.definition == Definition::None) {
-        let name = symbol.name.bytes;
+    for &(id, name) in missing {
         let end = name.strip_prefix(b"segment$end$");
         if let Some(segment) = end.or(name.strip_prefix(b"segment$start$")) {
             let name = SectionName { segment, section: crate::layout::segments::BOUNDARY_SECTION };
@@ -341,12 +353,17 @@ fn add_segment_boundaries<'data>(
 }
 
 /// An alias of an import is a re-export under a new name, and the image's own uses of it go to the import.
-fn follow_aliases(resolver: &mut Resolver, units: &mut [Unit], values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {
+fn follow_aliases(
+    resolver: &mut Resolver,
+    open: &[SymbolId],
+    units: &mut [Unit],
+    values: &mut PrimaryMap<SymbolId, Value>,
+) -> Result<()> {
     let mut of_imports = indexmap::IndexMap::new();
     let symbols = &resolver.symbols.all;
     let aliased =
         |id: &SymbolId| if let Definition::Alias(target) = symbols[*id].definition { Some(target) } else { None };
-    for id in symbols.keys().filter(|id| aliased(id).is_some()) {
+    for id in open.iter().copied().filter(|id| aliased(id).is_some()) {
         let target = std::iter::successors(Some(id), aliased).take(symbols.len()).last().unwrap_or(id);
         ensure!(
             aliased(&target).is_none(),

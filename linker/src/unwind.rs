@@ -43,7 +43,8 @@ impl<'link> Plan<'link> {
     /// Functions whose personality finds no room in the table fall back on their FDEs, which become live.
     #[tracing::instrument(name = "plan unwinding", skip_all)]
     pub fn new(program: &'link Program, live: &mut LiveAtoms) -> Result<Self> {
-        let all = program.units.iter().flat_map(|unit| unit.object.unwind.iter().map(move |entry| (unit, entry)));
+        let all =
+            program.units.par_iter().flat_map_iter(|unit| unit.object.unwind.iter().map(move |entry| (unit, entry)));
         let mut entries: Vec<_> = all.filter(|(unit, entry)| live[unit.atom_id(entry.function.atom)]).collect();
         if entries.iter().all(|(_, entry)| entry.encoding == 0 && !entry.needs_fde) {
             entries.clear();
@@ -57,10 +58,12 @@ impl<'link> Plan<'link> {
 
         // For each personality, a function that uses it, and whether all that do have FDEs.
         let mut users: IndexMap<Referent, (AtomId, bool), hashbrown::DefaultHashBuilder> = IndexMap::default();
-        for &(unit, entry) in &entries {
-            if let Some(personality) = personality_of(unit, entry) {
-                users.entry(personality).or_insert((unit.atom_id(entry.function.atom), true)).1 &= entry.fde.is_some();
-            }
+        let as_user = |&(unit, entry): &(&Unit, &UnwindEntry)| {
+            Some((personality_of(unit, entry)?, unit.atom_id(entry.function.atom), entry.fde.is_some()))
+        };
+        let found: Vec<_> = entries.par_iter().with_min_len(ENTRIES_PER_TASK).filter_map(as_user).collect();
+        for (personality, function, has_fde) in found {
+            users.entry(personality).or_insert((function, true)).1 &= has_fde;
         }
         users.sort_by(|_, a, _, b| a.1.cmp(&b.1));
         let overflow = users.split_off(users.len().min(PERSONALITY_LIMIT));

@@ -6,6 +6,7 @@ mod cache;
 mod distributed;
 mod emit;
 mod interface;
+pub mod parallel;
 mod references;
 mod schedule;
 mod text;
@@ -151,6 +152,7 @@ fn run(inputs: &[Input], options: &Options, caching: &CacheOptions) -> Result<Ou
     cache.iter().for_each(|cache| cache.prune(&caching.policy));
     drop(cache);
     Vec::from(program.units).into_par_iter().for_each(drop);
+    Vec::from(program.symbols).into_par_iter().with_min_len(1 << 16).for_each(drop);
     Ok(output)
 }
 

@@ -1,12 +1,19 @@
 //! Names of symbols and sections.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// Bytes that carry their hash, so that every table they pass through shares one hashing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name<'data> {
     pub hash: u64,
     pub bytes: &'data [u8],
+}
+
+impl Hash for Name<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
 }
 
 impl<'data> Name<'data> {

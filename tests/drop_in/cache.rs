@@ -156,3 +156,29 @@ fn a_module_stays_cached_if_an_edit_spares_what_it_has_inlined() -> Result<()> {
     assert_eq!(shop.execute("a.out")?, "344");
     Ok(())
 }
+
+#[test]
+fn a_new_subclass_elsewhere_undoes_a_cached_devirtualised_call() -> Result<()> {
+    const BASE: &str = "struct Shape { virtual int sides() const; }; Shape *make();";
+    let shop = Workshop::new()?;
+    let compile = |name: &str, source: &str| {
+        let flags = "-xc++ -O2 -flto=thin -fno-rtti -fwhole-program-vtables -fvisibility=hidden";
+        shop.compile(name, &format!("{BASE}\n{source}"), flags)
+    };
+    compile("main", "extern \"C\" int printf(const char *, ...); int main() { printf(\"%d\", make()->sides()); }")?;
+    compile("shape", "int Shape::sides() const { return 1; }")?;
+    let makers = [
+        ("[[gnu::noinline]] Shape *make() { static Shape only; return &only; }", "1"),
+        (
+            "struct Square : Shape { int sides() const override { return 4; } };
+            [[gnu::noinline]] Shape *make() { static Square only; return &only; }",
+            "4",
+        ),
+    ];
+    for (source, sides) in makers {
+        compile("make", source)?;
+        shop.linker("main.o shape.o make.o --lto-backend=native -cache_path_lto cache").succeed()?;
+        assert_eq!(shop.execute("a.out")?, sides);
+    }
+    Ok(())
+}

@@ -7,13 +7,13 @@
 mod candidates;
 mod partition;
 
-use crate::equal::first_equals;
 use crate::program::{AtomId, Program, Referent, Value};
 use crate::strip::LiveAtoms;
 
 use candidates::Candidates;
 use partition::Edges;
 use rayon::prelude::*;
+use thinweld_lto::parallel::first_equals;
 use thinweld_macho::object_file::{RelocationKind, RelocationTarget, is_code};
 use thinweld_macho::{Append, SectionName};
 use twox_hash::XxHash3_128;

@@ -81,7 +81,7 @@ impl Dependencies {
         let is_own = !program.config.options.flat_namespace && !matches!(program.values[id], Value::Import(_));
         let special = if is_own { abi::BIND_SPECIAL_DYLIB_SELF } else { abi::BIND_SPECIAL_DYLIB_FLAT_LOOKUP };
         fixups::Import {
-            name: program.symbols[id].name.bytes,
+            name: program.symbols[id].name,
             ordinal: dylib.map_or(special.into(), |dylib| self.ordinals[dylib]),
             weak_reference: is_weak_import(program, id),
         }

@@ -7,6 +7,7 @@ pub mod segments;
 mod thunks;
 
 use crate::indirections::Indirections;
+use crate::input::first_error;
 use crate::options::Config;
 use crate::program::{AtomId, Program, Referent, Value};
 use crate::resolve::symbols::SymbolId;
@@ -15,6 +16,7 @@ use crate::{literals, unwind, write};
 use anyhow::{Result, ensure};
 use cranelift_entity::PrimaryMap;
 use dependencies::Dependencies;
+use rayon::prelude::*;
 use sections::{OutputSection, Role};
 use thinweld_macho::abi;
 use thinweld_macho::header::Segment;
@@ -28,6 +30,7 @@ pub const FILE_SIZE_LIMIT: u64 = u32::MAX as u64;
 const ADDRESS_LIMIT: u64 = 1 << 47;
 /// The opcodes of classic fixups name a segment in four bits.
 const CLASSIC_SEGMENT_LIMIT: usize = 17;
+const ATOMS_PER_TASK: usize = 1 << 14;
 
 #[derive(Clone, Copy, Default)]
 pub struct Placement {
@@ -90,16 +93,24 @@ pub fn lay_out<'data>(
 
 /// Merges literals, then gives each atom its offset and each section its size.
 fn place_atoms(program: &Program, sections: &mut [OutputSection]) -> Result<PrimaryMap<AtomId, Placement>> {
-    let mut placements: PrimaryMap<_, _> = std::iter::repeat_n(Placement::default(), program.atom_count()).collect();
-    for (index, section) in sections.iter_mut().enumerate() {
+    let place = |section: &mut OutputSection| {
         let merged = if section.has_literals { literals::merge(program, &mut section.atoms) } else { Vec::new() };
-        let header = &mut section.header;
-        for &(id, alignment) in &section.atoms {
+        let sizes = section.atoms.par_iter().with_min_len(ATOMS_PER_TASK).map(|&(id, _)| program.atom(id).1.size);
+        let (header, mut offsets) = (&mut section.header, sizes.collect::<Vec<_>>());
+        for (&(_, alignment), slot) in section.atoms.iter().zip(&mut offsets) {
             let offset = header.size.next_multiple_of(1 << alignment);
-            placements[id] = Placement { section: index as u8 + 1, offset };
-            header.size = offset + program.atom(id).1.size;
+            header.size = offset + std::mem::replace(slot, offset);
             header.alignment = header.alignment.max(alignment);
             ensure!(header.size < ADDRESS_LIMIT, "section {} is too large", header.name);
+        }
+        Ok((offsets, merged))
+    };
+    let unplaced = rayon::iter::repeat_n(Placement::default(), program.atom_count()).with_min_len(ATOMS_PER_TASK);
+    let mut placements: PrimaryMap<AtomId, _> = unplaced.collect::<Vec<_>>().into();
+    let placed = first_error(sections.par_iter_mut().with_max_len(1).map(place))?;
+    for ((section, (offsets, merged)), number) in sections.iter().zip(placed).zip(1..=u8::MAX) {
+        for (&(id, _), offset) in section.atoms.iter().zip(offsets) {
+            placements[id] = Placement { section: number, offset };
         }
         for (id, first) in merged {
             placements[id] = placements[first];

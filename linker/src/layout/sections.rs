@@ -4,10 +4,13 @@ use super::segments;
 use crate::indirections::Indirections;
 use crate::literals::AlignedAtom;
 use crate::options::Config;
-use crate::program::Program;
+use crate::program::{Program, Unit};
 use crate::strip::LiveAtoms;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
+use rayon::prelude::*;
+use std::hash::BuildHasher;
 use thinweld_macho::object_file::{is_code, is_thread_template, is_zero_fill};
 use thinweld_macho::{SectionName, abi, header};
 
@@ -51,18 +54,27 @@ pub fn collect<'data>(
     let mut by_name: IndexMap<SectionName, OutputSection, hashbrown::DefaultHashBuilder> = IndexMap::default();
     let lazy_state = program.binder_state;
     let is_kept = |id| if Some(id) == lazy_state { !indirections.lazy.is_empty() } else { live[id] };
-    for unit in &program.units {
+    let contributions_of = |unit: &Unit<'data>| {
+        let (mut kept, mut inputs) = (Vec::with_capacity(unit.object.atoms.len()), Vec::new());
         for input in &unit.object.sections {
-            let atoms = input.atoms.clone().map(|index| (unit.atom_id(index), &unit.object.atoms[index as usize]));
-            let mut atoms = atoms.filter(|&(id, _)| is_kept(id)).map(|(id, atom)| (id, atom.alignment)).peekable();
-            if atoms.peek().is_none() {
-                continue;
+            let start = kept.len();
+            let atoms = input.atoms.clone().filter(|&index| is_kept(unit.atom_id(index)));
+            kept.extend(atoms.map(|index| (unit.atom_id(index), unit.object.atoms[index as usize].alignment)));
+            if kept.len() > start {
+                let name = output_name(program.config, input.name);
+                let hash = by_name.hasher().hash_one(name);
+                inputs.push((name, hash, output_flags(input.flags), input.is_literals(), start..kept.len()));
             }
-            let name = output_name(program.config, input.name);
+        }
+        (kept, inputs)
+    };
+    let contributions: Vec<_> = program.units.par_iter().map(contributions_of).collect();
+    for (unit, (kept, inputs)) in program.units.iter().zip(contributions) {
+        for (name, hash, flags, is_literals, atoms) in inputs {
             let is_reserved = matches!(name.segment, b"__LINKEDIT" | b"__PAGEZERO");
             ensure!(!is_reserved, "{}: section {name} is in a segment that the linker makes", unit.name);
-            let flags = output_flags(input.flags);
-            let output = by_name.entry(name).or_insert_with(|| OutputSection::new(name, Role::Atoms, flags, 0, 0));
+            let entry = by_name.raw_entry_mut_v1().from_key_hashed_nocheck(hash, &name);
+            let (_, output) = entry.or_insert_with(|| (name, OutputSection::new(name, Role::Atoms, flags, 0, 0)));
             if (output.header.flags ^ flags) & abi::SECTION_TYPE != 0 {
                 let can_mix = is_thread_template(flags) == is_thread_template(output.header.flags);
                 ensure!(can_mix, "{}: section {name} is thread-local in some files only", unit.name);
@@ -70,8 +82,8 @@ pub fn collect<'data>(
                 output.header.flags = output.header.flags & !abi::SECTION_TYPE | kind;
             }
             output.header.flags |= flags & !abi::SECTION_TYPE;
-            output.has_literals |= input.is_literals();
-            output.atoms.extend(atoms);
+            output.has_literals |= is_literals;
+            output.atoms.extend_from_slice(&kept[atoms]);
         }
     }
     super::order::apply(program, by_name.values_mut());

@@ -13,9 +13,10 @@ use indexmap::IndexMap;
 const KINDS: [ListKind; 5] =
     [ListKind::Methods, ListKind::Methods, ListKind::Protocols, ListKind::Properties, ListKind::Properties];
 
-/// A class or category: for each of [`KINDS`], where it points to the list and what is in it.
+/// A class or category: for each of [`KINDS`], where it points to the list, where that is and what is in it.
 struct Lists {
     slots: [Address; 5],
+    addresses: [Option<Address>; 5],
     contents: Vec<Vec<Pointee>>,
 }
 
@@ -26,13 +27,12 @@ impl Rewriter<'_, '_> {
             return;
         }
         let mut by_class = IndexMap::<Pointee, Vec<Address>, hashbrown::DefaultHashBuilder>::default();
-        for category in categories {
-            if let Some(Some(class)) = self.program.pointer_at(at(category, CATEGORY_CLASS)) {
-                by_class
-                    .entry(self.program.address_of(class).map_or(class, crate::rewrite::pointee))
-                    .or_default()
-                    .push(category);
-            }
+        let with_class = |category: Address| {
+            let class = self.program.pointer_at(at(category, CATEGORY_CLASS))??;
+            Some((self.program.address_of(class).map_or(class, crate::rewrite::pointee), category))
+        };
+        for (class, category) in categories.into_par_iter().filter_map(with_class).collect::<Vec<_>>() {
+            by_class.entry(class).or_default().push(category);
         }
         let classes: HashSet<Address> = self.listed_in(b"__objc_classlist").into_iter().collect();
         let with_load: HashSet<Address> = self.listed_in(b"__objc_nlcatlist").into_iter().collect();
@@ -56,7 +56,8 @@ impl Rewriter<'_, '_> {
 
     fn read_lists(&self, slots: [Address; 5]) -> Option<Lists> {
         let contents = slots.iter().zip(KINDS).map(|(&slot, kind)| self.read_list(slot, kind));
-        Some(Lists { slots, contents: contents.collect::<Option<_>>()? })
+        let addresses = slots.map(|slot| self.program.follow(slot));
+        Some(Lists { slots, addresses, contents: contents.collect::<Option<_>>()? })
     }
 
     fn class_lists(&self, [class, metaclass]: [Address; 2]) -> Option<Lists> {
@@ -89,7 +90,7 @@ impl Rewriter<'_, '_> {
             if parts[1..].iter().all(|part| part.contents[index].is_empty()) {
                 continue;
             }
-            let old: Vec<Address> = parts.iter().filter_map(|part| self.program.follow(part.slots[index])).collect();
+            let old: Vec<Address> = parts.iter().filter_map(|part| part.addresses[index]).collect();
             let pointers: Vec<Pointee> = parts.iter().rev().flat_map(|part| &part.contents[index]).copied().collect();
             let list = self.add_list(kind, &pointers, old[0]);
             self.program.set_pointer(parts[0].slots[index], list);
@@ -102,13 +103,14 @@ impl Rewriter<'_, '_> {
 
     /// Closes the gaps that the merged categories leave in the tables.
     fn unlist(&mut self, merged: &HashSet<Address>) {
-        for table in self.tables(b"__objc_catlist") {
+        let divide = |table: AtomId| {
             let (gone, kept): (Vec<Field>, Vec<Field>) = self.program.fields(table).partition(|field| {
                 self.program.address_of(field.pointee).is_some_and(|category| merged.contains(&category))
             });
-            if gone.is_empty() {
-                continue;
-            }
+            (!gone.is_empty()).then_some((table, gone, kept))
+        };
+        let changes: Vec<_> = self.tables(b"__objc_catlist").into_par_iter().filter_map(divide).collect();
+        for (table, gone, kept) in changes {
             for field in gone {
                 self.program
                     .address_of(field.pointee)

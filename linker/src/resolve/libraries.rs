@@ -99,6 +99,7 @@ impl<'data> Resolver<'data> {
         for ((parsed, path), mode) in files.into_iter().zip(&paths).zip(modes) {
             self.add_input(parsed, path, mode)?;
         }
+        self.enter_pending();
         Ok(())
     }
 
@@ -138,6 +139,9 @@ impl<'data> Resolver<'data> {
         let options = &self.config.options;
         let is_forced = options.forces(mode);
         for id in (0..count).map(member_id) {
+            if !is_forced && options.load_objc {
+                self.enter_pending();
+            }
             let Some(contents) = &self.libraries.member(id).contents else { continue };
             if is_forced || options.load_objc && contents.has_objc_or_swift() && !self.repeats_classes(contents) {
                 let forcer = if mode == Mode::ForceLoad { "-force_load" } else { "-all_load" };
@@ -193,6 +197,7 @@ impl<'data> Resolver<'data> {
     }
 
     pub(super) fn search_libraries(&mut self) -> Result<()> {
+        self.enter_pending();
         loop {
             while !self.wanted.is_empty() {
                 self.satisfy_wanted()?;
@@ -201,6 +206,7 @@ impl<'data> Resolver<'data> {
                 return Ok(());
             }
             self.load_auto_links();
+            self.enter_pending();
             self.wanted.append(&mut self.libraries.missing);
         }
     }
@@ -235,6 +241,7 @@ impl<'data> Resolver<'data> {
             // An earlier member of this round may have defined it.
             if self.symbols.all[id].definition == Definition::None {
                 self.load_member(member, self.symbols.all[id].name.bytes)?;
+                self.enter_pending();
             }
         }
         Ok(())

@@ -17,10 +17,15 @@ use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use indexmap::IndexMap;
 pub use libraries::Libraries;
+use rayon::prelude::*;
 use symbols::{Definition, FileId, Reference, SymbolId, SymbolTable, Visibility};
 use thinweld_lto as lto;
 use thinweld_macho::Name;
 use thinweld_macho::object_file::{Object, SymbolKind};
+
+/// Into how many batches files are divided for entering their symbols.
+const BATCHES: usize = 64;
+const SMALLEST_BATCH: usize = 16;
 
 /// Where a file stands: its input's position on the command line, then its own in an archive.
 pub type Position = (u32, u32);
@@ -67,6 +72,8 @@ pub struct Resolver<'data> {
     /// Symbols that have been referred to, and not yet been looked for in the libraries.
     wanted: Vec<SymbolId>,
     duplicates: IndexMap<SymbolId, Vec<Definition>>,
+    /// Files whose symbols have yet to be entered.
+    pending: Vec<FileId>,
 }
 
 /// One entry of a file's symbol table, native or bitcode.
@@ -93,6 +100,7 @@ impl<'data> Resolver<'data> {
             libraries: Libraries::new(config, storage),
             wanted: Vec::new(),
             duplicates: IndexMap::new(),
+            pending: Vec::new(),
         };
         resolver.enter_command_line_symbols();
         resolver
@@ -127,6 +135,7 @@ impl<'data> Resolver<'data> {
         if let Some(name) = &options.initializer {
             let object = Object::with_initializer(name.as_bytes());
             self.add_file("-init".into(), (0, 0), Box::new(Contents::Native(object)), false);
+            self.enter_pending();
         }
         self.libraries.auto_links.note(options, &options.added_auto_links);
         for (existing, new) in &options.aliases {
@@ -172,21 +181,34 @@ impl<'data> Resolver<'data> {
             is_hidden,
             is_compiled: false,
         });
-        self.enter_symbols(file, &[]);
+        self.pending.push(file);
     }
 
     /// Puts the object that LTO made in the place of its bitcode, so that the order of initializers stays.
-    /// `known` has the symbols that its entries have been found to name.
-    pub fn replace_bitcode(
-        &mut self,
-        file: FileId,
-        object: Box<Contents<'data>>,
-        known: &[Option<SymbolId>],
-    ) -> Box<Contents<'data>> {
-        let bitcode = std::mem::replace(&mut self.files[file].contents, object);
+    pub fn replace_bitcode(&mut self, file: FileId, object: Box<Contents<'data>>) -> Box<Contents<'data>> {
         self.files[file].is_compiled = true;
-        self.enter_symbols(file, known);
-        bitcode
+        self.pending.push(file);
+        std::mem::replace(&mut self.files[file].contents, object)
+    }
+
+    /// Most names are known from earlier files, and those are looked up in parallel.
+    fn enter_pending(&mut self) {
+        let pending = std::mem::take(&mut self.pending);
+        for files in pending.chunks((pending.len() / BATCHES).max(SMALLEST_BATCH)) {
+            let look_up = |&file: &FileId| -> Vec<_> {
+                match &*self.files[file].contents {
+                    _ if files.len() == 1 => Vec::new(),
+                    Contents::Native(object) => {
+                        object.symbols.iter().map(|it| it.external.then(|| self.symbols.find(it.name))?).collect()
+                    }
+                    Contents::Bitcode(file) => {
+                        file.symbols.iter().map(|symbol| self.symbols.find(Name::new(symbol.name))).collect()
+                    }
+                }
+            };
+            let known: Vec<_> = files.par_iter().map(look_up).collect();
+            files.iter().zip(known).for_each(|(&file, known)| self.enter_symbols(file, &known));
+        }
     }
 
     fn enter_symbols(&mut self, file: FileId, known: &[Option<SymbolId>]) {

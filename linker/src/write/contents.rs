@@ -53,7 +53,9 @@ impl Image<'_, '_> {
             }
         }
         let mut all = Pointers::default();
-        for pointers in first_error(tasks.into_par_iter().map(|task| self.run_task(task, lazy_records)))? {
+        for pointers in
+            first_error(tasks.into_par_iter().with_max_len(16).map(|task| self.run_task(task, lazy_records)))?
+        {
             all.rebases.extend(pointers.rebases);
             all.binds.extend(pointers.binds);
         }

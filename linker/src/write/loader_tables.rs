@@ -6,6 +6,7 @@ use crate::layout::sections::Role;
 use crate::program::Value;
 use crate::resolve::symbols::SymbolId;
 use anyhow::Result;
+use rayon::prelude::*;
 use thinweld_macho::abi;
 use thinweld_macho::fixups::{Bind, chained, classic};
 
@@ -30,7 +31,7 @@ impl<'data> Image<'_, 'data> {
                 bind
             };
             let page_size = program.config.target.architecture.properties().page_size;
-            let binds: Vec<Bind> = binds.iter().map(coalescing).collect();
+            let binds: Vec<Bind> = binds.par_iter().with_min_len(4096).map(coalescing).collect();
             return Ok([chained::encode(file, segments, page_size, &rebases, &binds)?, vec![], vec![], vec![]]);
         }
         let select = |is_wanted: &dyn Fn(SymbolId) -> bool| {

@@ -68,7 +68,13 @@ impl<'data> Image<'_, 'data> {
         let weak_reference = if import.weak_reference { abi::N_WEAK_REF } else { 0 };
         let to_weak = if self.program.is_coalesced(id) { abi::N_REF_TO_WEAK } else { 0 };
         let description = ordinal | weak_reference | to_weak;
-        SymbolEntry { name: import.name, kind: abi::N_UNDF | abi::N_EXT, section: abi::NO_SECT, description, value: 0 }
+        SymbolEntry {
+            name: import.name.bytes,
+            kind: abi::N_UNDF | abi::N_EXT,
+            section: abi::NO_SECT,
+            description,
+            value: 0,
+        }
     }
 
     fn export(&self, id: SymbolId) -> Export<'data> {

@@ -4,6 +4,8 @@ pub mod carried;
 mod devirtualise;
 mod export;
 mod imports;
+mod liveness;
+mod resolve;
 mod restore;
 mod summarise;
 mod unit;
@@ -13,13 +15,12 @@ use crate::{Input, Options, schedule};
 use anyhow::{Context, Result};
 use cranelift_entity::{PrimaryMap, entity_impl};
 pub use export::Indexer;
-use hashbrown::HashMap;
 use rayon::prelude::*;
 pub use restore::restore;
 use smallvec::SmallVec;
-use thinweld_bitcode::{Global, GlobalId, GlobalKind, Identity, Linkage, MangledName, Summary, Usage};
+use thinweld_bitcode::{Global, GlobalId, GlobalKind, Identity, Linkage, MangledName, Summary};
 use thinweld_codegen::Addressing;
-use thinweld_ir::{Attributes, SymbolId, runtime};
+use thinweld_ir::SymbolId;
 use thinweld_passes::SymbolFacts;
 pub use unit::{Unit, full_hash};
 
@@ -103,20 +104,11 @@ pub fn link<'a>(inputs: &'a [Input], options: &Options) -> Result<Program<'a>> {
     if options.level > 0 && options.devirtualises {
         devirtualise::decide(&mut program, &candidates)?;
     }
-    let imports: Vec<_> = units.par_iter().map(|&unit| imports::choose(&program, &candidates, unit, options)).collect();
-    let mut is_imported = vec![false; program.symbols.len()];
-    for (unit, imports) in units.into_iter().zip(imports) {
-        for (symbol, source) in &imports {
-            is_imported[symbol.as_u32() as usize] |= source.unit != unit;
-        }
-        program.units[unit].imports = imports;
-    }
-    for symbol in program.symbols.keys().filter(|symbol| is_imported[symbol.as_u32() as usize]) {
-        let Some(Location { unit, global }) = program.symbols[symbol].definition else { continue };
-        for mentioned in program.units[unit].summary(global).into_iter().flat_map(mentions) {
-            program.symbols[program.units[unit].symbols[mentioned]].is_shared = true;
-        }
-    }
+    let imports: Vec<_> =
+        units.par_iter().with_max_len(16).map(|&unit| imports::choose(&program, &candidates, unit, options)).collect();
+    let units = program.units.values_mut().into_slice();
+    units.iter_mut().zip(imports).for_each(|(unit, imports)| unit.imports = imports);
+    program.share_what_imports_mention();
     Ok(program)
 }
 
@@ -164,88 +156,15 @@ impl<'a> Program<'a> {
         name
     }
 
-    /// Gives each global its symbol. Two names are one symbol when object files spell them alike.
-    fn resolve(&mut self, inputs: &'a [Input]) -> Result<()> {
-        // Most names are mentioned many times and defined once, and a smaller table misses the cache less.
-        let defined =
-            inputs.iter().flat_map(|input| &input.resolutions).filter(|resolution| resolution.prevailing).count();
-        let mut named = HashMap::with_capacity(defined + runtime::NAMES.len());
-        self.symbols.reserve(2 * defined);
-        let mut intern = |symbols: &mut PrimaryMap<SymbolId, Record<'a>>, name: MangledName<'a>| {
-            *named.entry(name).or_insert_with(|| symbols.push(Record { name: Some(name), ..Record::default() }))
-        };
-        for name in runtime::NAMES {
-            let symbol = intern(&mut self.symbols, MangledName::of_ir_name(name.as_bytes()));
-            self.symbols[symbol].is_pinned = runtime::may_be_introduced(symbol);
-        }
-        for ((id, unit), input) in self.units.iter_mut().zip(inputs) {
-            for (entry, resolution) in input.file.symbols.iter().zip(&input.resolutions) {
-                let symbol = intern(&mut self.symbols, MangledName::of_object_name(entry.name));
-                let record = &mut self.symbols[symbol];
-                record.prevailing_unit = record.prevailing_unit.or(resolution.prevailing.then_some(id));
-                record.is_visible_outside |= resolution.visible_outside || entry.used || record.is_pinned;
-                record.is_final |= resolution.final_in_image;
-            }
-            for (global_id, global) in unit.module.globals.iter() {
-                let is_local = global.linkage.is_local() && global.is_definition;
-                let symbol = match is_local {
-                    true => self.symbols.push(Record { prevailing_unit: Some(id), ..Record::default() }),
-                    false => intern(&mut self.symbols, global.mangled_name()),
-                };
-                unit.symbols.push(symbol);
-                let location = Location { unit: id, global: global_id };
-                self.symbols[symbol].add(unit, location).with_context(|| unit.name.to_owned())?;
-            }
-            for global in unit.pinned() {
-                self.symbols[unit.symbols[global]].is_pinned = true;
-            }
-        }
-        Ok(())
-    }
-
-    /// Follows every copy of a live symbol, since a module may inline its own. Notes how each symbol is used.
-    fn mark_live(&mut self) {
-        let mut stack = Vec::new();
-        for (symbol, record) in self.symbols.iter_mut() {
-            if record.is_visible_outside || record.is_pinned {
-                (record.is_live, record.may_be_read, record.may_be_written) = (true, true, true);
-                stack.push(symbol);
-            }
-        }
-        while let Some(symbol) = stack.pop() {
-            for copy in self.symbols[symbol].copies.clone() {
-                let unit = &self.units[copy.unit];
-                let is_alias = unit.module.globals[copy.global].kind == GlobalKind::Alias;
-                let Some(summary) = unit.summary(copy.global) else { continue };
-                let calls = summary.calls.iter().map(|call| (call.0, Usage::Any));
-                for (global, usage) in summary.references.iter().copied().chain(calls) {
-                    let record = &mut self.symbols[unit.symbols[global]];
-                    record.may_be_read |= usage != Usage::OnlyStores;
-                    record.may_be_written |= usage != Usage::OnlyLoads;
-                    record.is_aliased |= is_alias;
-                    record.is_shared |= record.prevailing_unit != Some(copy.unit);
-                    if !std::mem::replace(&mut record.is_live, true) {
-                        stack.push(unit.symbols[global]);
-                    }
-                }
-            }
-        }
-        for (id, unit) in self.units.iter() {
-            for global in unit.pinned() {
-                let record = &mut self.symbols[unit.symbols[global]];
-                record.is_shared |= record.prevailing_unit != Some(id);
-            }
-        }
-    }
-
+    #[tracing::instrument(name = "settle facts", skip_all)]
     fn settle_facts(&mut self) -> Result<()> {
-        for record in self.symbols.values_mut() {
+        let settle = |record: &mut Record| {
             let Some(Location { unit, global: id }) = record.definition else {
                 record.facts.may_be_null = record.is_declared_weak && !record.is_final;
                 if record.facts.may_be_null {
                     record.facts.size = 0;
                 }
-                continue;
+                return Ok(());
             };
             let unit = &self.units[unit];
             let global = &unit.module.globals[id];
@@ -267,8 +186,10 @@ impl<'a> Program<'a> {
                 && !record.is_aliased
                 && !may_be_merged
                 && (record.is_reliable || is_common);
-        }
-        Ok(())
+            Ok(())
+        };
+        let records = self.symbols.values_mut().into_slice().par_iter_mut().with_min_len(4096);
+        records.map(settle).find_first(Result::is_err).unwrap_or(Ok(()))
     }
 }
 
@@ -279,30 +200,4 @@ fn declared_facts(unit: &Unit, global: GlobalId) -> Result<SymbolFacts> {
         (facts.size, facts.alignment_log2) = (layout.size, layout.alignment_log2);
     }
     Ok(facts)
-}
-
-impl Record<'_> {
-    /// Takes in one module's declaration or definition. Until a definition is known to hold, facts are what all agree on.
-    fn add(&mut self, unit: &Unit, location: Location) -> Result<()> {
-        let global = &unit.module.globals[location.global];
-        let facts = declared_facts(unit, location.global)?;
-        if std::mem::replace(&mut self.is_mentioned, true) {
-            self.facts.attributes &= facts.attributes;
-            self.facts.size = self.facts.size.min(facts.size);
-            self.facts.alignment_log2 = self.facts.alignment_log2.min(facts.alignment_log2);
-        } else {
-            self.facts = facts;
-        }
-        self.is_thread_local |= global.is_thread_local;
-        self.is_non_lazy |= facts.attributes.contains(Attributes::NON_LAZY_BIND);
-        self.is_declared_weak |= global.linkage == Linkage::ExternalWeak;
-        if global.is_definition && !global.is_reserved() {
-            self.copies.push(location);
-            if global.linkage != Linkage::AvailableExternally {
-                self.must_stay_visible |= !global.can_be_hidden();
-                self.definition = self.definition.or((self.prevailing_unit == Some(location.unit)).then_some(location));
-            }
-        }
-        Ok(())
-    }
 }

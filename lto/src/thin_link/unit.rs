@@ -24,8 +24,8 @@ pub struct Unit<'a> {
     pub full_hash: [u32; 5],
     /// What the linker must not strip; sorted.
     pub used: Vec<GlobalId>,
-    /// What only the compiler must keep.
-    kept: Vec<GlobalId>,
+    /// Globals with uses that no summary shows; sorted.
+    pub(super) pinned: Vec<GlobalId>,
     /// With their priorities, in that order.
     pub constructors: Vec<(u32, GlobalId)>,
     pub destructors: Vec<(u32, GlobalId)>,
@@ -59,21 +59,24 @@ impl<'a> Unit<'a> {
         };
         let mut used = module.used("llvm.used")?;
         used.sort_unstable();
-        Ok(Unit {
+        let mut unit = Unit {
             id,
             name: &file.name,
             module,
-            symbols: PrimaryMap::with_capacity(module.globals.len()),
+            symbols: PrimaryMap::new(),
             imports: HashMap::new(),
             virtual_targets: VirtualTargets::new(),
             full_hash: full_hash(module),
             used,
-            kept: module.used("llvm.compiler.used")?,
+            pinned: module.used("llvm.compiler.used")?,
             constructors: module.structors("llvm.global_ctors")?,
             destructors: module.structors("llvm.global_dtors")?,
             summaries,
             shared: module.globals.values().map(|_| OnceLock::new()).collect(),
-        })
+        };
+        unit.pinned.extend(unit.always_needed().collect::<Vec<_>>());
+        unit.pinned.sort_unstable();
+        Ok(unit)
     }
 
     pub fn summary(&self, global: GlobalId) -> Option<&Summary> {
@@ -84,8 +87,12 @@ impl<'a> Unit<'a> {
         Some(&self.module.sections[self.module.globals[global].section? as usize])
     }
 
-    /// Globals with uses that no summary shows. A program can find a variable through its section alone.
-    pub(super) fn pinned(&self) -> impl Iterator<Item = GlobalId> {
+    pub(super) fn is_pinned(&self, global: GlobalId) -> bool {
+        self.pinned.binary_search(&global).is_ok()
+    }
+
+    /// A program can find a variable through its section alone.
+    fn always_needed(&self) -> impl Iterator<Item = GlobalId> {
         let is_in_section = |&id: &GlobalId| {
             let global = &self.module.globals[id];
             global.kind == GlobalKind::Variable
@@ -93,12 +100,7 @@ impl<'a> Unit<'a> {
                 && self.section(id).is_some_and(|section| section != "llvm.metadata")
         };
         let structors = self.constructors.iter().chain(&self.destructors).map(|entry| entry.1);
-        self.used
-            .iter()
-            .chain(&self.kept)
-            .copied()
-            .chain(structors)
-            .chain(self.module.globals.keys().filter(is_in_section))
+        self.used.iter().copied().chain(structors).chain(self.module.globals.keys().filter(is_in_section))
     }
 
     /// How errors name a global.

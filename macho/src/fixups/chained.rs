@@ -94,7 +94,7 @@ fn put_starts(table: &mut Vec<u8>, segments: &[Segment], page_starts: &[Vec<u16>
 
 /// Appends the imports in the smallest format that holds them all. Returns that, and the pool of names.
 fn put_imports(table: &mut Vec<u8>, imports: &OrderedSet<(Import, i64)>) -> (ImportFormat, Vec<u8>) {
-    let pool_size: usize = imports.iter().map(|(import, _)| import.name.len() + 1).sum();
+    let pool_size: usize = imports.iter().map(|(import, _)| import.name.bytes.len() + 1).sum();
     let is_wide = |(import, addend): &(Import, i64)| import.ordinal > 0xf0 || i32::try_from(*addend).is_err();
     let format = if pool_size >= 1 << 23 || imports.iter().any(is_wide) {
         ImportFormat::Addend64
@@ -115,7 +115,7 @@ fn put_imports(table: &mut Vec<u8>, imports: &OrderedSet<(Import, i64)>) -> (Imp
                 table.put_u64s(&[addend as u64]);
             }
         }
-        names.put_c_string(import.name);
+        names.put_c_string(import.name.bytes);
     }
     (format, names)
 }

@@ -33,7 +33,7 @@ pub fn rebases(segments: &[Segment], addresses: &[u64]) -> Vec<u8> {
 
 /// Encodes pointers that are bound when the image is loaded.
 pub fn binds(segments: &[Segment], mut binds: Vec<Bind>) -> Vec<u8> {
-    binds.sort_by_key(|bind| bind.import.name);
+    binds.sort_by_key(|bind| bind.import.name.bytes);
     let mut stream = Vec::new();
     for group in binds.chunk_by(|a, b| a.import == b.import) {
         put_import(&mut stream, &group[0].import);
@@ -45,8 +45,10 @@ pub fn binds(segments: &[Segment], mut binds: Vec<Bind>) -> Vec<u8> {
 /// Encodes pointers to weak definitions, and the names of strong definitions that override those of other images.
 /// The loader merges the streams of all images, so they are in order of name.
 pub fn weak_binds(segments: &[Segment], mut binds: Vec<Bind>, overrides: &[&[u8]]) -> Vec<u8> {
-    binds.sort_by_key(|bind| bind.import.name);
-    let groups = binds.chunk_by(|a, b| a.import.name == b.import.name).map(|group| (group[0].import.name, group));
+    binds.sort_by_key(|bind| bind.import.name.bytes);
+    let groups = binds
+        .chunk_by(|a, b| a.import.name.bytes == b.import.name.bytes)
+        .map(|group| (group[0].import.name.bytes, group));
     let mut groups: Vec<(&[u8], &[Bind])> = groups.chain(overrides.iter().map(|&name| (name, &[][..]))).collect();
     groups.sort_by_key(|group| group.0);
     let mut stream = Vec::new();
@@ -104,7 +106,7 @@ fn put_import(stream: &mut Vec<u8>, import: &Import) {
         small @ 1..16 => stream.push(abi::BIND_OPCODE_SET_DYLIB_ORDINAL_IMM | small as u8),
         large => put_with_operand(stream, abi::BIND_OPCODE_SET_DYLIB_ORDINAL_ULEB, large as u64),
     }
-    put_name(stream, import.name, if import.weak_reference { abi::BIND_SYMBOL_FLAGS_WEAK_IMPORT } else { 0 });
+    put_name(stream, import.name.bytes, if import.weak_reference { abi::BIND_SYMBOL_FLAGS_WEAK_IMPORT } else { 0 });
 }
 
 /// Binds the current symbol at each place, and leaves the addend at zero.

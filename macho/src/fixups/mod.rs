@@ -3,12 +3,13 @@
 pub mod chained;
 pub mod classic;
 
+use crate::Name;
 use crate::header::Segment;
 
 /// A symbol that the loader looks up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Import<'data> {
-    pub name: &'data [u8],
+    pub name: Name<'data>,
     /// A library counted from 1, or a `BIND_SPECIAL_DYLIB_*` value.
     pub ordinal: i32,
     /// The pointer is null when the symbol is missing.

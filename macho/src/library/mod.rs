@@ -55,40 +55,56 @@ pub struct Exports {
     has_weak_definitions: bool,
 }
 
+/// Every link fills a table with libSystem's names, and a smaller one takes fewer pages from the system.
 struct Entry {
-    hash: u64,
-    name: Range<usize>,
+    name: Range<u32>,
+    short_hash: u32,
     export: Export,
+}
+
+impl Entry {
+    fn name_in<'names>(&self, names: &'names [u8]) -> &'names [u8] {
+        &names[self.name.start as usize..self.name.end as usize]
+    }
+
+    fn is(&self, name: Name, names: &[u8]) -> bool {
+        self.short_hash == name.hash as u32 && self.name_in(names) == name.bytes
+    }
+}
+
+fn spread(short_hash: u32) -> u64 {
+    u64::from(short_hash) << 32 | u64::from(short_hash)
 }
 
 impl Exports {
     pub fn get(&self, name: Name) -> Option<Export> {
-        self.entries.find(name.hash, |entry| self.name_of(entry) == name).map(|entry| entry.export)
+        self.entries.find(spread(name.hash as u32), |entry| entry.is(name, &self.names)).map(|entry| entry.export)
     }
 
     /// In no particular order.
     pub fn weak_definitions(&self) -> impl Iterator<Item = Name<'_>> {
         let entries = self.has_weak_definitions.then(|| self.entries.iter()).into_iter().flatten();
-        entries.filter(|entry| entry.export.weak_definition).map(|entry| self.name_of(entry))
+        entries.filter(|entry| entry.export.weak_definition).map(|entry| Name::new(entry.name_in(&self.names)))
     }
 
     /// In no particular order.
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
-        self.entries.iter().map(|entry| self.name_of(entry).bytes)
+        self.entries.iter().map(|entry| entry.name_in(&self.names))
     }
 
-    fn name_of(&self, entry: &Entry) -> Name<'_> {
-        Name { hash: entry.hash, bytes: &self.names[entry.name.clone()] }
+    fn reserve(&mut self, count: usize, bytes: usize) {
+        self.entries.reserve(count, |entry| spread(entry.short_hash));
+        self.names.reserve(bytes);
     }
 
     fn insert(&mut self, prefix: &str, name: &[u8], export: Export) {
         let start = self.names.len();
         self.names.extend_from_slice(prefix.as_bytes());
         self.names.extend_from_slice(name);
-        let Name { hash, bytes } = Name::new(&self.names[start..]);
-        let is_same = |entry: &Entry| entry.hash == hash && &self.names[entry.name.clone()] == bytes;
-        let entry = Entry { hash, name: start..self.names.len(), export };
-        self.entries.entry(hash, is_same, |entry| entry.hash).insert(entry);
+        let name = Name::new(&self.names[start..]);
+        let entry = Entry { name: start as u32..self.names.len() as u32, short_hash: name.hash as u32, export };
+        let is_same = |other: &Entry| other.is(name, &self.names);
+        self.entries.entry(spread(entry.short_hash), is_same, |other| spread(other.short_hash)).insert(entry);
         self.has_weak_definitions |= export.weak_definition;
     }
 }

@@ -95,7 +95,9 @@ fn new_library(install_name: Option<&str>, current: Option<&str>, compatibility:
 /// Before version 3, Objective-C names were listed with a leading underscore.
 fn add_symbols(library: &mut Library, lists: &Node, has_underscores: bool) {
     for &(keys, prefixes, export) in SYMBOL_LISTS {
-        for name in keys.iter().flat_map(|key| lists.texts(key)) {
+        let names = || keys.iter().flat_map(|key| lists.texts(key));
+        library.exports.reserve(names().count(), names().map(str::len).sum());
+        for name in names() {
             for prefix in prefixes {
                 let bare = name.strip_prefix('_').filter(|_| has_underscores && !prefix.is_empty());
                 library.add_symbol(prefix, bare.unwrap_or(name).as_bytes(), export);

@@ -131,7 +131,8 @@ impl<'text> Reader<'text> {
     }
 
     fn flow_list(&mut self) -> Result<Node<'text>> {
-        let mut items = Vec::new();
+        let listed = &self.rest()[..memchr::memchr(b']', self.rest()).unwrap_or(0)];
+        let mut items = Vec::with_capacity(memchr::memchr_iter(b',', listed).count() + 1);
         loop {
             self.position += 1;
             self.skip_blanks().context("a list has no closing bracket")?;

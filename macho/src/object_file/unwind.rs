@@ -66,8 +66,13 @@ impl Object<'_> {
             let fields = Fields { data, relocations: rest.split_off(..count).unwrap_or_default(), symbols };
             let personality = fields.relocations_in(start + 16, start + 24).first().map(|raw| self.target_of(raw));
             let has_lsda = !fields.relocations_in(start + 24, start + 32).is_empty();
+            // Functions are listed in order, so there is rarely a need to search.
+            let address = fields.evaluate(start, 8)?;
+            let next = Place { atom: entries.last().map_or(0, |last: &UnwindEntry| last.function.atom + 1), offset: 0 };
+            let is_next = self.atoms.get(next.atom as usize).is_some_and(|atom| atom.size != 0)
+                && self.address_of(next) == address;
             entries.push(UnwindEntry {
-                function: self.place_of_address(fields.evaluate(start, 8)?)?,
+                function: if is_next { next } else { self.place_of_address(address)? },
                 length: read_u32(data, start + 8)?,
                 encoding: read_u32(data, start + 12)?,
                 personality: personality.transpose()?.map(|(target, offset)| (target, offset as u64)),
