@@ -3,15 +3,40 @@
 use crate::options::Options;
 use anyhow::{Result, ensure};
 use std::io::Write;
+use thinweld_lto::InternalError;
 
 /// How many symbols one error lists, and how many places for each.
 const SYMBOL_LIMIT: usize = 20;
 const PLACE_LIMIT: usize = 3;
 
+#[derive(Clone, Copy)]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+/// A message that cannot be written must not fail the link.
+pub fn tell(program: &str, severity: Severity, message: &str) {
+    let label = match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
+    };
+    _ = writeln!(std::io::stderr(), "{program}: {label}: {message}");
+}
+
 /// Reports a program's error, if any, and ends the process. The allocator is given no time to hand back its pages.
 pub fn exit(program: &str, result: Result<()>) -> ! {
     _ = std::io::stdout().flush();
-    result.as_ref().err().into_iter().for_each(|error| eprintln!("{program}: error: {error:#}"));
+    if let Err(error) = &result {
+        tell(program, Severity::Error, &format!("{error:#}"));
+        if error.is::<InternalError>() {
+            let advice = "this is a fault in thinweld. To report it, link again with --reproduce=link.tar (for clang, \
+                -Wl,--reproduce=link.tar) and send that file. It holds all inputs of the link";
+            tell(program, Severity::Note, advice);
+        }
+    }
     signal_hook::low_level::exit(result.is_err().into())
 }
 
@@ -21,7 +46,7 @@ impl Options {
             ensure!(!self.fatal_warnings, "{message} (an error because of -fatal_warnings)");
             // A link starts again once clang has compiled a module for it.
             if self.warnings.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(message.to_owned()) {
-                eprintln!("thinweld: warning: {message}");
+                tell("thinweld", Severity::Warning, message);
             }
         }
         Ok(())

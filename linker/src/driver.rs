@@ -2,11 +2,13 @@
 
 use crate::fallback::Substitutes;
 use crate::options::{self, Config, Options};
+use crate::reports::time_trace::TimeTrace;
 use crate::{identity, input, reports};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
+use thinweld_lto::InternalError;
 use tracing_subscriber::layer::SubscriberExt;
 
 /// Does what the command line asks.
@@ -22,34 +24,38 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
         return install_links(folder).with_context(|| format!("cannot make links in {}", folder.display()));
     }
     if options.print_version {
-        eprint!("{}", identity::banner(&options));
+        _ = std::io::stderr().write_all(identity::banner(&options).as_bytes());
         if options.inputs.is_empty() {
             return Ok(());
         }
     }
     let mut config = Config::new(options)?;
-    let _trace = config.options.time_trace.then(|| start_trace(&config.options)).transpose()?;
+    let (layer, trace) = config.options.time_trace.then(TimeTrace::start).unzip();
+    if let Some(layer) = layer {
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?;
+    }
     // Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(config.options.threads.unwrap_or(0));
     pool.stack_size(8 << 20).use_current_thread().build_global()?;
+    let result = link(&mut config);
+    result.and(trace.map_or(Ok(()), |trace| trace.save(&config.options)))
+}
+
+fn link(config: &mut Config) -> Result<()> {
     loop {
         let storage = input::Storage::default();
-        let result = tracing::info_span!("link").in_scope(|| crate::link(&config, &storage));
-        match result {
+        match guard(|| tracing::info_span!("link").in_scope(|| crate::link(config, &storage))) {
             Err(error) if error.is::<Substitutes>() => config.substitutes.0.extend(error.downcast::<Substitutes>()?.0),
             // The end of the process unmaps the inputs sooner than a call for each would.
-            _ => return result.and(reports::describe_inputs(&config, &std::mem::ManuallyDrop::new(storage))),
+            result => return result.and(reports::describe_inputs(config, &std::mem::ManuallyDrop::new(storage))),
         }
     }
 }
 
-fn start_trace(options: &Options) -> Result<tracing_chrome::FlushGuard> {
-    let path = options.time_trace_path.clone().unwrap_or_else(|| options.output.with_added_extension("time-trace"));
-    let file = std::fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    let builder = tracing_chrome::ChromeLayerBuilder::new().include_args(true).include_locations(false);
-    let (layer, guard) = builder.writer(file).build();
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?;
-    Ok(guard)
+/// Makes an error of a panic. If an input has changed meanwhile, that is the cause of whatever went wrong.
+pub fn guard(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let result = InternalError::catch(work).unwrap_or_else(|error| Err(error.into()));
+    result.map_err(|error| thinweld_lto::check_inputs().err().unwrap_or(error))
 }
 
 /// Another of thinweld's programs, which are installed side by side.

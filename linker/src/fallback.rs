@@ -1,10 +1,14 @@
 //! Has clang compile the modules that our compiler cannot. The link then starts again, with native objects for them.
 
+use crate::diagnostics::{Severity, tell};
+use crate::distributed::as_operand;
 use crate::input::first_error;
 use crate::options::{Config, Options};
 use anyhow::{Context, Error, Result, ensure};
 use hashbrown::HashMap;
 use rayon::prelude::*;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use thinweld_lto::{BitcodeFile, Input, Refused};
@@ -38,24 +42,19 @@ pub fn substitute(config: &Config, inputs: &[Input], error: Error) -> Error {
 }
 
 pub fn note(program: &str, reason: &str) {
-    eprintln!("{program}: note: {reason}, so clang compiled this module");
+    tell(program, Severity::Note, &format!("{reason}, so clang compiled this module"));
 }
 
 /// With an index, the file's name is its path, by which the index knows it.
 pub fn run_clang(options: &Options, file: &BitcodeFile, index: Option<&str>) -> Result<Vec<u8>> {
     let clang = find_clang(options, file.producer_version())?;
-    let folder = tempfile::tempdir()?;
-    let (mut module, object) = (folder.path().join("module.bc"), folder.path().join("module.o"));
     let mut command = Command::new(&clang);
-    match index {
-        Some(index) => {
-            command.arg(format!("-fthinlto-index={index}"));
-            module = crate::distributed::as_operand(&file.name).into();
-        }
-        None => std::fs::write(&module, file.data)?,
-    }
     command.args([format!("-O{}", options.lto_level.unwrap_or(2)), format!("--target={}", file.triple())]);
-    command.args(["-c", "-w", "-x", "ir"]).arg(module).arg("-o").arg(&object);
+    command.args(["-c", "-w", "-o", "-", "-x", "ir"]);
+    match index {
+        Some(index) => command.arg(as_operand(&file.name)).arg(format!("-fthinlto-index={index}")),
+        None => command.arg("-").stdin(unnamed_file(file.data).context("cannot write a temporary file")?),
+    };
     let output = command.output().with_context(|| format!("cannot start {}", clang.display()))?;
     let messages = String::from_utf8_lossy(&output.stderr);
     ensure!(
@@ -64,9 +63,16 @@ pub fn run_clang(options: &Options, file: &BitcodeFile, index: Option<&str>) -> 
         clang.display(),
         messages.lines().next().unwrap_or_default()
     );
-    let object = std::fs::read(object)?;
+    let object = output.stdout;
     ensure!(!object.is_empty() && !thinweld_lto::is_bitcode(&object), "{} wrote no object", clang.display());
     Ok(object)
+}
+
+/// It has no name, so not even a kill leaves it behind.
+fn unnamed_file(contents: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(contents)?;
+    file.rewind().map(|()| file)
 }
 
 /// `version` is the major version of the LLVM that wrote the module. A later clang reads it too.

@@ -50,7 +50,7 @@ pub fn keep(resolver: &mut Resolver, is_single: bool) -> Result<()> {
     let objects: Vec<&Object> = compiled.iter().map(|entry| entry.1).collect();
     let suffix = format!("{}.thinlto.o", config.target.architecture.properties().name);
     let output = config.options.final_output.as_ref().map_or(config.options.output.as_path(), Path::new);
-    let is_regular = config.options.output.metadata().ok().is_none_or(|metadata| metadata.is_file());
+    let is_regular = !output_file::is_stream(&config.options.output);
 
     let mut paths = Vec::new();
     match &config.options.lto_object_path {

@@ -13,6 +13,7 @@ mod identity;
 mod indirections;
 mod initializers;
 mod input;
+mod interruption;
 mod kept_objects;
 mod layout;
 mod literals;
@@ -26,6 +27,7 @@ mod relocatable;
 mod reports;
 mod resolve;
 mod rewrite;
+mod scratch;
 mod sort;
 mod statistics;
 mod strip;
@@ -66,7 +68,7 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     checks::run(&program, &indirections, &layout)?;
     let parts = write::build_image(&program, &indirections, &layout)?;
     reports::describe_image(&program, &indirections, &layout)?;
-    output_file::replace(&config.options.output, &parts)?;
+    output_file::deliver(&config.options.output, &parts, 0o777)?;
 
     if config.options.print_stats {
         statistics::print(&program, &live, &compiled, &parts);

@@ -1,9 +1,11 @@
 //! The contents of a file or a buffer, behind one type.
 
+use crate::changes::Watch;
 use memmap2::Mmap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Below this size, copying a file costs less than mapping it.
@@ -21,13 +23,29 @@ enum Storage {
 
 #[derive(Debug)]
 pub struct Bytes {
+    /// Dropped first, so that it never outlives the mapping.
+    watch: Option<Watch>,
     storage: Storage,
     length: usize,
 }
 
 impl Bytes {
-    pub fn of_file(file: &File) -> io::Result<Self> {
+    /// For a file that other programs may write.
+    pub fn of_input(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
         let metadata = file.metadata()?;
+        let mut bytes = Self::read(&file, &metadata)?;
+        if let Storage::Mapped(map) = &bytes.storage {
+            bytes.watch = Some(Watch::new(path, metadata, map));
+        }
+        Ok(bytes)
+    }
+
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        Self::read(file, &file.metadata()?)
+    }
+
+    fn read(file: &File, metadata: &Metadata) -> io::Result<Self> {
         if metadata.is_dir() {
             return Err(io::Error::other("it is a folder"));
         }
@@ -40,10 +58,10 @@ impl Bytes {
             file.take(limit).read_to_end(&mut contents)?;
             return Ok(contents.into());
         }
-        // SAFETY: like every linker, we rely on the build not to rewrite an input while it is being linked. Entries of
-        // the cache are only ever replaced by renaming.
+        // SAFETY: entries of the cache are only ever replaced by renaming. Nothing can stop a build from rewriting an
+        // input, but `changes` then keeps the link from giving a result.
         let map = unsafe { Mmap::map(file) }?;
-        Ok(Bytes { length: map.len(), storage: Storage::Mapped(map) })
+        Ok(Bytes { watch: None, length: map.len(), storage: Storage::Mapped(map) })
     }
 
     pub(crate) fn truncated(self, length: usize) -> Self {
@@ -53,7 +71,7 @@ impl Bytes {
 
 impl From<Vec<u8>> for Bytes {
     fn from(contents: Vec<u8>) -> Self {
-        Bytes { length: contents.len(), storage: Storage::Owned(contents) }
+        Bytes { watch: None, length: contents.len(), storage: Storage::Owned(contents) }
     }
 }
 

@@ -4,6 +4,7 @@ mod apple_tools;
 mod build_tools;
 mod cache;
 mod debugging;
+mod faults;
 mod files;
 mod platforms;
 mod producers;
@@ -17,7 +18,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use thinweld_tests::cache::repository;
-use thinweld_tests::process::CommandExt;
+use thinweld_tests::process::{CommandExt, text};
 use thinweld_tests::toolchain::{Architecture, llvm_tool};
 
 const HELLO: &str = "int puts(const char *);\nint main(void) { puts(\"hello\"); }\n";
@@ -92,9 +93,34 @@ impl Workshop {
         command
     }
 
+    /// The linker as the last arguments of another program.
+    fn linker_under(&self, wrapper: &str, arguments: &str) -> Command {
+        let mut command = self.command(wrapper);
+        command.arg("thinweld").args(self.linker(arguments).get_args());
+        command
+    }
+
     fn execute(&self, program: &str) -> Result<String> {
         self.run(&format!("'{}' {program}", self.architecture.runner().display()))
     }
+}
+
+/// A library that may re-export another, and may export a symbol.
+fn text_stub(install_name: &str, reexported: &str, symbol: &str) -> String {
+    let targets = "targets: [ {arch}-macos ]";
+    format!(
+        "--- !tapi-tbd\ntbd-version: 4\n{targets}\ninstall-name: '{install_name}'\n\
+        reexported-libraries:\n  - {targets}\n    libraries: [ {reexported} ]\n\
+        exports:\n  - {targets}\n    symbols: [ {symbol} ]\n...\n"
+    )
+}
+
+/// Gives the messages of a command that must end with an error of its own.
+#[track_caller]
+fn refusal(mut command: Command) -> Result<String> {
+    let output = command.capture()?;
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    Ok(text(&output.stderr))
 }
 
 #[track_caller]

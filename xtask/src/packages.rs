@@ -25,6 +25,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "llvm-22",
     "openssl",
     "python3-pip",
+    "strace",
     "unzip",
 ];
 const BUILD_TOOLS: &[&str] = &["autoconf", "automake", "cmake", "libtool", "make", "meson", "ninja-build"];

@@ -99,6 +99,10 @@ impl Backend {
     pub fn run(&self) -> Result<()> {
         rayon::ThreadPoolBuilder::new().stack_size(8 << 20).use_current_thread().build_global()?;
         let storage = Storage::default();
+        crate::driver::guard(|| self.compile(&storage))
+    }
+
+    fn compile(&self, storage: &Storage) -> Result<()> {
         let read = |path: &str| storage.map(Path::new(path));
         let object = thinweld_lto::compile_with_index(&self.module, self.index.as_deref(), self.level, read).or_else(
             |error| {
@@ -111,6 +115,6 @@ impl Backend {
                 anyhow::Ok(object)
             },
         )?;
-        output_file::replace_with_mode(self.output.as_ref(), &[object], 0o666)
+        output_file::deliver(self.output.as_ref(), &[object], 0o666)
     }
 }

@@ -1,7 +1,7 @@
 //! The files from which a build system plans the back ends and the final link.
 
 use super::options::Distributed;
-use super::{Modules, real_members, write_file};
+use super::{Modules, deliver_file, real_members, write_file};
 use crate::input::{Contents, first_error};
 use crate::output_file;
 use crate::resolve::symbols::{Definition, FileId};
@@ -46,19 +46,19 @@ pub fn write_indexes(modules: &Modules) -> Result<()> {
         distributed.write_shard(&distributed.full_module(&file.name), &file.skipping_index(modules.options), [].iter())
     }))?;
 
-    let Some(list) = &distributed.list else { return Ok(()) };
+    let Some(list) = &distributed.list else { return lto::check_inputs() };
     let chosen = modules.files.iter().zip(&names).zip(modules.inputs).filter(|(_, input)| input.file.is_thin());
     let chosen: Vec<(FileId, &String)> = chosen.map(|((&id, name), _)| (id, name)).collect();
     let prefixes = &distributed.prefixes;
     let prefix = if prefixes.for_objects.is_empty() { &prefixes.new } else { &prefixes.for_objects };
-    write_lines(list, chosen.iter().map(|(_, name)| distributed.with_prefix(name, prefix)))?;
+    let listed = lines(list, chosen.iter().map(|(_, name)| distributed.with_prefix(name, prefix)))?;
     if distributed.full_list {
-        write_lines(
-            &format!("{list}.full"),
-            full_list(modules.resolver, chosen.into_iter().collect(), regular_object)?.iter(),
-        )?;
+        let (path, files) =
+            (format!("{list}.full"), full_list(modules.resolver, chosen.into_iter().collect(), regular_object)?);
+        deliver_file(&path, &lines(&path, files.iter())?)?;
     }
-    Ok(())
+    // It comes last, so a new list means that everything else is whole.
+    deliver_file(list, &listed)
 }
 
 /// Back ends make nothing of a module without a summary, so all of those are compiled here, into one object.
@@ -79,7 +79,7 @@ fn write_regular_object(modules: &Modules) -> Result<Option<String>> {
         }
         _ => return Ok(None),
     };
-    write_file(&path, &lto::compile_together(&regular, modules.options)?)?;
+    deliver_file(&path, &lto::compile_together(&regular, modules.options)?)?;
     Ok(Some(path))
 }
 
@@ -126,13 +126,14 @@ fn keeps_an_earlier_copy(resolver: &Resolver, id: FileId) -> bool {
     })
 }
 
-fn write_lines(path: &str, lines: impl Iterator<Item = impl AsRef<str>>) -> Result<()> {
+/// The text of the list at `path`.
+fn lines(path: &str, lines: impl Iterator<Item = impl AsRef<str>>) -> Result<Vec<u8>> {
     let mut text = String::new();
     for line in lines {
         ensure!(!line.as_ref().contains('\n'), "{:?} cannot be listed in {path}: it has a line break", line.as_ref());
         text.extend([line.as_ref(), "\n"]);
     }
-    write_file(path, text.as_bytes())
+    Ok(text.into_bytes())
 }
 
 impl Distributed {
@@ -155,7 +156,11 @@ impl Distributed {
         if self.index_only || self.emit_indexes {
             write_file(&format!("{stem}.thinlto.bc"), index)?;
         }
-        if self.emit_imports { write_lines(&format!("{stem}.imports"), imports) } else { Ok(()) }
+        if self.emit_imports {
+            let path = format!("{stem}.imports");
+            write_file(&path, &lines(&path, imports)?)?;
+        }
+        Ok(())
     }
 
     /// Gives part of a file a file of its own, among the outputs. Returns its name before and after prefix replacement.

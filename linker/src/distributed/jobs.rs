@@ -2,43 +2,29 @@
 
 use super::{Modules, write_file};
 use crate::input::{self, Contents, first_error};
+use crate::output_file::is_stream;
+use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashSet;
 use rayon::prelude::*;
-use signal_hook::consts::SIGINT;
-use signal_hook::flag;
 use std::cmp::Reverse;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use thinweld_jobs::{Common, Description, Job};
 use thinweld_lto as lto;
 
 /// Gives an object for each module.
 #[tracing::instrument(name = "distribute", skip_all)]
 pub fn compile_elsewhere(modules: &Modules) -> Result<lto::Output> {
-    // Ctrl-C also reaches the programs that we wait for. Outliving them lets us remove their files.
-    let [is_done, was_interrupted] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    flag::register_conditional_default(SIGINT, is_done.clone())?;
-    flag::register(SIGINT, was_interrupted.clone())?;
-    let output = run_jobs(modules);
-    is_done.store(true, Ordering::SeqCst);
-    if was_interrupted.load(Ordering::SeqCst) {
-        signal_hook::low_level::raise(SIGINT)?;
-    }
-    output
-}
-
-fn run_jobs(modules: &Modules) -> Result<lto::Output> {
     let options = &modules.resolver.config.options;
     // A distributor may only reach the build's own folders, so the files lie beside the output, unless that is a device.
-    let is_device = options.output.metadata().is_ok_and(|metadata| !metadata.is_file());
-    let parent = if is_device { std::env::temp_dir() } else { options.output.with_file_name("") };
-    let folder = tempfile::Builder::new().prefix("thinweld-jobs-").tempdir_in(&parent);
-    let folder =
-        folder.with_context(|| format!("cannot make a folder for jobs beside {}", options.output.display()))?;
-    let relative = parent.join(folder.path().file_name().unwrap_or_default());
+    let neighbour =
+        if is_stream(&options.output) { std::env::temp_dir().join("a.out") } else { options.output.clone() };
+    let failure = || format!("cannot make a folder for jobs beside {}", neighbour.display());
+    let scratch = Scratch::folder_beside(&neighbour).with_context(failure)?;
+    // The jobs of a link that was killed may still be running, and must not find their folder again.
+    let folder = tempfile::Builder::new().prefix("").tempdir_in(&scratch.path).with_context(failure)?.keep();
+    let relative = scratch.path.join(folder.file_name().unwrap_or_default());
     let description = describe(modules, &as_operand(&relative.display().to_string()))?;
 
     if let Some(distributor) = &options.distributed.distributor {

@@ -86,10 +86,19 @@ fn real_members<'link, 'data>(
 fn write_file(path: &str, contents: &[u8]) -> Result<()> {
     let write = || match std::fs::write(path, contents) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            Path::new(path).parent().map_or(Ok(()), std::fs::create_dir_all)?;
-            std::fs::write(path, contents)
+            make_folders(path).and_then(|()| std::fs::write(path, contents))
         }
         result => result,
     };
     write().with_context(|| format!("cannot write {path}"))
+}
+
+/// For the few files that a build takes as the result of the link.
+fn deliver_file(path: &str, contents: &[u8]) -> Result<()> {
+    make_folders(path).with_context(|| format!("cannot write {path}"))?;
+    crate::output_file::deliver(path.as_ref(), &[contents], 0o666)
+}
+
+fn make_folders(path: &str) -> std::io::Result<()> {
+    Path::new(path).parent().map_or(Ok(()), std::fs::create_dir_all)
 }

@@ -28,8 +28,7 @@ pub struct Storage {
 
 impl Storage {
     pub fn map(&self, path: &Path) -> Result<&[u8]> {
-        let map = std::fs::File::open(path).and_then(|file| Bytes::of_file(&file));
-        let map = map.with_context(|| format!("cannot read {}", path.display()))?;
+        let map = Bytes::of_input(path).with_context(|| format!("cannot read {}", path.display()))?;
         crate::memory::note_input(map.len());
         Ok(&self.maps.push_get(Box::new((path.to_owned(), map))).1)
     }

@@ -87,7 +87,7 @@ pub fn link(mut resolver: Resolver) -> Result<()> {
     let (header, mut body) = build(header_size);
     ensure!(body.end as u64 <= crate::layout::FILE_SIZE_LIMIT, "the output is too large for Mach-O");
     body.parts.insert(0, header.into());
-    output_file::replace_with_mode(&config.options.output, &body.parts, 0o666)?;
+    output_file::deliver(&config.options.output, &body.parts, 0o666)?;
     // The end of the process frees these sooner.
     std::mem::forget((sections, symbols));
     drop(sources);

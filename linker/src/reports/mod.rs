@@ -2,6 +2,7 @@
 
 mod map;
 mod reproduce;
+pub mod time_trace;
 pub mod why_live;
 
 use crate::identity::NAME_AND_VERSION;
@@ -46,7 +47,7 @@ pub fn describe_inputs(config: &Config, storage: &Storage) -> Result<()> {
         save(path, dependency_info(&config.options, storage)?)?;
     }
     if let Some(path) = &config.options.reproduce {
-        save(path, reproduce::build(&config.options, storage, path)?)?;
+        save(path, reproduce::build(config, storage, path)?)?;
     }
     Ok(())
 }

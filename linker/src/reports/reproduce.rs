@@ -1,23 +1,26 @@
 //! `--reproduce`: a tar file in whose one folder `thinweld @response.txt` repeats the link.
 
 use super::full_path;
+use crate::distributed::as_operand;
 use crate::input::Storage;
-use crate::options::{Argument, Options};
+use crate::options::{Argument, Config, OutputKind};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use thinweld_macho::Target;
 
 /// By full path, which is also the path inside the folder.
 type Files<'data> = BTreeMap<PathBuf, &'data [u8]>;
 
-pub fn build(options: &Options, storage: &Storage, archive_path: &Path) -> Result<Vec<u8>> {
+pub fn build(config: &Config, storage: &Storage, archive_path: &Path) -> Result<Vec<u8>> {
+    let options = &config.options;
     let lists =
         options.lists.iter().map(|path| Ok((path.as_path(), storage.map(path)?))).collect::<Result<Vec<_>>>()?;
     let files = storage.files().chain(lists).map(|(path, data)| Ok((full_path(path)?, data)));
     let files: Files = files.collect::<Result<_>>()?;
     let kept =
         options.arguments.iter().filter(|given| given.spelling.is_none_or(|s| !s.name().starts_with("--reproduce")));
-    let response: String = kept.map(|argument| line(argument, &files)).collect::<Result<_>>()?;
+    let response = kept.map(|argument| line(argument, &files)).collect::<Result<String>>()? + &implied(config)?;
     let version = format!("{}\n", crate::identity::NAME_AND_VERSION);
 
     let folder = Path::new(archive_path.file_stem().context("--reproduce needs a file name")?);
@@ -30,6 +33,20 @@ pub fn build(options: &Options, storage: &Storage, archive_path: &Path) -> Resul
         archive.append_data(&mut header, folder.join(path), data)?;
     }
     Ok(archive.into_inner()?)
+}
+
+/// What the link took from its surroundings, which differ where it is repeated.
+fn implied(config: &Config) -> Result<String> {
+    // Standard folders and install names are absolute paths too.
+    let mut lines = "-syslibroot .\n".to_owned();
+    if config.options.deployments.is_empty() {
+        let Target { platform, minimum, sdk, .. } = config.target;
+        lines += &format!("-platform_version {} {minimum} {sdk}\n", platform.0);
+    }
+    if config.options.kind == OutputKind::Dylib && config.options.install_name.is_none() {
+        lines += &format!("-install_name {}\n", shlex::try_quote(&config.install_name())?);
+    }
+    Ok(lines)
 }
 
 fn inside(path: &Path) -> &Path {
@@ -53,7 +70,7 @@ fn line(argument: &Argument, files: &Files) -> Result<String> {
             words[0].insert_str(0, spelling.name());
         }
         Some(spelling) => words.insert(0, spelling.name().into()),
-        None => {}
+        None => words[0] = as_operand(&words[0]),
     }
     Ok(shlex::try_join(words.iter().map(String::as_str))? + "\n")
 }

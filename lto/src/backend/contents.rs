@@ -1,8 +1,8 @@
 //! The definitions that one module's object may hold.
 
 use crate::references::{self, References, Use};
-use crate::schedule;
 use crate::thin_link::{Location, Program, Record, Unit, UnitId, mentions};
+use crate::{fault, schedule};
 use anyhow::{Context, Result, ensure};
 use hashbrown::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -101,7 +101,8 @@ impl<'a> Contents<'a> {
         // Summaries leave out the functions that block addresses name, so a further round may be needed.
         while !batch.is_empty() {
             let (start, jobs) = (bodies.len(), batch.iter().map(|&global| (unit.module.body_bytes(global), global)));
-            for (definition, body) in schedule::largest_first(jobs, |global| contents.read(global))? {
+            let read = |global| fault::within(|| unit.describe(global), || contents.read(global));
+            for (definition, body) in schedule::largest_first(jobs, read)? {
                 contents.add(&mut bodies, definition, body);
             }
             let references = contents.definitions[start..].iter().flat_map(|definition| &definition.references);

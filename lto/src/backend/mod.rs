@@ -10,7 +10,7 @@ use crate::emit::{self, Part, Target};
 use crate::references::{self, References, Use};
 use crate::schedule::{self, CallGraph};
 use crate::thin_link::{Location, Program, UnitId};
-use crate::{Bytes, Options, Statistics};
+use crate::{Bytes, Options, Statistics, changes, fault};
 use anyhow::{Context, Result};
 pub use contents::{Contents, Definition, Kind, Scope};
 use inquiry::Inquiry;
@@ -80,19 +80,27 @@ pub fn compile<'a>(
     if let Some(object) = entry.as_ref().and_then(|(cache, key)| cache.find_object(key)) {
         return Ok((object, Statistics { cached_modules: 1, ..Statistics::default() }));
     }
-    let (part, account) = compile_functions(program, unit, target, options, cache)?;
+    let (part, account) =
+        fault::within(|| module.to_owned(), || compile_functions(program, unit, target, options, cache))?;
     let _span = info_span!("write object", module).entered();
     let descriptions =
         part.compiled.iter().filter_map(|function| function.1.debug.as_ref().filter(|_| cache.is_some()));
     let described = descriptions.flat_map(|it| it.scopes.values()).map(|scope| UnitId::from_u32(scope.node.module));
     let described = described.filter(|&other| other != unit).collect();
-    let object = emit::build(vec![part], target, options)?;
-    entry.iter().for_each(|(cache, key)| cache.keep_object(key, &object, &account.imported, &described));
+    let object = fault::within(|| module.to_owned(), || emit::build(vec![part], target, options))?;
+    // The entry goes by the bytes that the modules had when the link began.
+    let sources = account.imported.chunk_by(|left, right| left.unit == right.unit).map(|group| group[0].unit);
+    if let Some((cache, key)) = &entry
+        && !sources.chain([unit]).any(|source| changes::has_changed(program.units[source].module.bytes))
+    {
+        cache.keep_object(key, &object, &account.imported, &described);
+    }
     Ok((object.into(), account.statistics))
 }
 
 pub fn compile_part<'a>(program: &'a Program, unit: UnitId, target: &Target, options: &Options) -> Result<Part<'a>> {
-    Ok(compile_functions(program, unit, target, options, None)?.0)
+    let module = || program.units[unit].name.to_owned();
+    Ok(fault::within(module, || compile_functions(program, unit, target, options, None))?.0)
 }
 
 fn compile_functions<'a>(
@@ -171,11 +179,17 @@ impl<'a> Backend<'a> {
         self.optimised[index as usize].get()?.as_ref().ok()
     }
 
+    /// Names the definition in an error or a panic.
+    fn work_on<T>(&self, index: u32, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let place = || self.contents.describe(index);
+        fault::within(place, work).with_context(place)
+    }
+
     fn optimise_all(&mut self) -> Result<()> {
         self.graph.bottom_up(|index| {
             let body = lock(&self.unoptimised[index as usize]).take();
             if let Some(body) = body {
-                let result = self.optimise(index, body).with_context(|| self.contents.describe(index));
+                let result = self.work_on(index, || self.optimise(index, body));
                 self.optimised[index as usize].get_or_init(|| result);
             }
         });
@@ -262,7 +276,7 @@ impl<'a> Backend<'a> {
         let recall = |index: u32| {
             let code = self.recall_code(index);
             if code.is_none() {
-                self.optimised_body(index);
+                fault::within(|| self.contents.describe(index), || self.optimised_body(index));
             }
             Some((index, code?))
         };
@@ -279,8 +293,8 @@ impl<'a> Backend<'a> {
         self.unoptimised = Vec::new();
         lock(&self.account).statistics.compiled_functions = jobs.len() as u64;
         compiled.extend(schedule::largest_first(jobs.into_iter(), |(index, body, shape)| {
-            let code = self.generate(index, Arc::unwrap_or_clone(body), shape.as_ref(), target);
-            Ok((index, code.with_context(|| self.contents.describe(index))?))
+            let generate = || self.generate(index, Arc::unwrap_or_clone(body), shape.as_ref(), target);
+            Ok((index, self.work_on(index, generate)?))
         })?);
         compiled.sort_by_key(|function| function.0);
         Ok(compiled)
@@ -302,6 +316,7 @@ impl<'a> Backend<'a> {
         target: &Target,
     ) -> Result<CompiledFunction> {
         let settings = pass_settings(self.options, &self.contents.definitions[index as usize], &body);
+        fault::rehearse(self.contents.definitions[index as usize].source_name);
         let inquiry = Inquiry::for_generating(self, index);
         thinweld_passes::finish(&mut body, &inquiry, settings, target.costs)?;
         let mut code = (target.compile)(body, &inquiry, thinweld_codegen::Settings { verify: self.options.verify })?;
