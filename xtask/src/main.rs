@@ -13,6 +13,7 @@ mod packages;
 mod programs;
 mod real;
 mod recipes;
+mod release;
 mod relink_bench;
 mod runner;
 mod runtime;
@@ -83,6 +84,8 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Call the intrinsics of clang's headers, and compare with lld
     Intrinsics(intrinsics::Options),
+    /// Check the dependencies, both ways of installing, and that the workspace compiles for macOS
+    Release(release::Options),
 }
 
 fn cargo() -> Command {
@@ -167,6 +170,7 @@ fn run(options: &Options) -> Result<()> {
             command.args(["--quiet", "--package", "thinweld-tests", "--test", "cases", "--"]).args(arguments).show()
         }
         Task::Real(real) => real::run(architecture, &development_linker()?, real),
+        Task::Release(checks) => release::run(architecture, checks),
         Task::SelfLink => self_link::run(architecture, &development_linker()?),
         Task::Bench(bench) => bench::run(architecture, &release_linker()?, bench),
         Task::Distributed(checks) => distributed::run(architecture, &development_linker()?, checks),

@@ -2,6 +2,7 @@
 
 mod image;
 mod inert;
+mod manual;
 mod parse;
 mod patterns;
 mod table;
@@ -9,11 +10,11 @@ mod target;
 mod values;
 
 use anyhow::{Result, ensure};
+pub use manual::{help, manual_page, reference_page};
 pub(crate) use parse::Argument;
 pub(crate) use parse::read_response_file;
 pub(crate) use patterns::Patterns;
 use std::path::PathBuf;
-pub use table::{help, reference_page};
 use thinweld_macho::architecture::Architecture;
 use thinweld_macho::{Deployment, Feature, OrderedSet, Target, Version, abi};
 

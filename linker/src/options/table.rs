@@ -1,4 +1,4 @@
-//! The one table of options. It drives parsing, `--help` and `docs/options.md`.
+//! The one table of options. It drives parsing, `--help` and the reference pages.
 
 use super::image::*;
 use super::values::*;
@@ -11,7 +11,7 @@ type Apply = fn(&mut Options, &[String]) -> Result<()>;
 
 pub(crate) struct Spec {
     /// Its spellings, with commas between them.
-    usage: &'static str,
+    pub(super) usage: &'static str,
     pub(super) help: &'static str,
     /// `None` if the option is refused.
     pub(super) apply: Option<Apply>,
@@ -52,13 +52,13 @@ pub(super) const fn refused(usage: &'static str, reason: &'static str) -> Spec {
 }
 
 #[rustfmt::skip]
-const GROUPS: &[(&str, &[Spec])] = &[
+pub(super) const GROUPS: &[(&str, &[Spec])] = &[
     ("Output and target", &[
         option("-o OUTPUT", "Name the output (default a.out)", |o, v| set(&mut o.output, v[0].clone().into())),
         option("-execute", "Make an executable (the default)", |o, _| set(&mut o.kind, OutputKind::Executable)),
         option("-dylib", "Make a dynamic library", |o, _| set(&mut o.kind, OutputKind::Dylib)),
         option("-bundle", "Make a bundle, to be loaded at run time", |o, _| set(&mut o.kind, OutputKind::Bundle)),
-        option("-arch NAME", "Link for x86_64 or arm64 (default: as the first object) or arm64", |o, v| set(&mut o.architecture, Some(processor(&v[0])?))),
+        option("-arch NAME", "Link for x86_64 or arm64 (default: as the first object)", |o, v| set(&mut o.architecture, Some(processor(&v[0])?))),
         option("-platform_version PLATFORM MINIMUM SDK", "Set the platform, the oldest system to run on, and the SDK version; \
             both macos and mac-catalyst make a zippered image",
             platform_version),
@@ -413,39 +413,6 @@ const GROUPS: &[(&str, &[Spec])] = &[
 pub(super) fn spellings() -> impl Iterator<Item = Spelling> {
     let specs = GROUPS.iter().flat_map(|group| group.1);
     specs.flat_map(|spec| spec.usage.split(", ").map(move |usage| Spelling { usage, spec }))
-}
-
-const INTRODUCTION: &str = "thinweld takes ld64's command line. An argument @FILE stands for the arguments in FILE, \
-    quoted as in a shell.\nAn option that is not listed is an error.\n";
-
-fn describe(heading: impl Fn(&str) -> String, row: impl Fn(&Spec) -> String) -> String {
-    let groups = GROUPS.iter().map(|(title, specs)| heading(title) + &specs.iter().map(&row).collect::<String>());
-    INTRODUCTION.to_owned() + &groups.collect::<String>()
-}
-
-pub fn help() -> String {
-    let row = |spec: &Spec| {
-        let usage = spec.usage.replace(", ", "\n  ");
-        let padding = 39_usize.saturating_sub(spec.usage.rsplit(", ").next().map_or(0, str::len));
-        format!("  {usage}{:padding$} {}\n", "", spec.help)
-    };
-    let options = describe(|title| format!("\n{title}:\n"), row);
-    format!("Usage: thinweld [OPTION | FILE]...\n\n{options}")
-}
-
-/// The text of `docs/options.md`.
-pub fn reference_page() -> String {
-    let options = describe(
-        |title| format!("\n## {title}\n\n| Option | Meaning |\n|---|---|\n"),
-        |spec| {
-            format!(
-                "| `{}` | {} |\n",
-                spec.usage.replace(", ", "`, `"),
-                spec.help.replace('_', "\\_").replace('*', "\\*")
-            )
-        },
-    );
-    format!("# Options\n\n<!-- Made from the option table: UPDATE_DOCS=1 cargo test -p thinweld -->\n\n{options}")
 }
 
 #[cfg(test)]
