@@ -1,6 +1,9 @@
 //! Messages to the user.
 
 use crate::options::Options;
+use crate::progress;
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
 use std::io::Write;
 use thinweld_lto::InternalError;
@@ -16,14 +19,20 @@ pub enum Severity {
     Note,
 }
 
-/// A message that cannot be written must not fail the link.
+/// Writes to standard error, clear of the progress bar. Text that cannot be written must not fail the link.
+pub fn print_aside(text: &str) {
+    progress::aside(|| _ = std::io::stderr().write_all(text.as_bytes()));
+}
+
 pub fn tell(program: &str, severity: Severity, message: &str) {
-    let label = match severity {
-        Severity::Error => "error",
-        Severity::Warning => "warning",
-        Severity::Note => "note",
+    let (label, colour) = match severity {
+        Severity::Error => ("error", AnsiColor::Red),
+        Severity::Warning => ("warning", AnsiColor::Magenta),
+        Severity::Note => ("note", AnsiColor::Cyan),
     };
-    _ = writeln!(std::io::stderr(), "{program}: {label}: {message}");
+    let is_plain = AutoStream::choice(&std::io::stderr()) == ColorChoice::Never;
+    let style = if is_plain { Style::new() } else { colour.on_default().bold() };
+    print_aside(&format!("{program}: {style}{label}:{style:#} {message}\n"));
 }
 
 /// Reports a program's error, if any, and ends the process. The allocator is given no time to hand back its pages.

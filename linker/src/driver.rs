@@ -1,15 +1,18 @@
 //! What surrounds a link: queries, the thread pool and tracing.
 
+use crate::diagnostics::print_aside;
 use crate::fallback::Substitutes;
 use crate::options::{self, Config, Options};
+use crate::reports::phases::Phases;
 use crate::reports::time_trace::TimeTrace;
-use crate::{identity, input, reports};
+use crate::{identity, input, progress, reports};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 use thinweld_lto::InternalError;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::{Layer, SubscriberExt};
 
 /// Does what the command line asks.
 pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
@@ -24,21 +27,36 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<()> {
         return install_links(folder).with_context(|| format!("cannot make links in {}", folder.display()));
     }
     if options.print_version {
-        _ = std::io::stderr().write_all(identity::banner(&options).as_bytes());
+        print_aside(&identity::banner(&options));
         if options.inputs.is_empty() {
             return Ok(());
         }
     }
     let mut config = Config::new(options)?;
-    let (layer, trace) = config.options.time_trace.then(TimeTrace::start).unzip();
-    if let Some(layer) = layer {
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?;
+    let options = &config.options;
+    let (trace_layer, trace) = options.time_trace.then(TimeTrace::start).unzip();
+    let phases = options.print_stats.then(Phases::default);
+    if trace.is_some() || phases.is_some() {
+        let trace_layer = trace_layer.with_filter(filter_fn(|metadata| metadata.is_span()));
+        let layers = vec![trace_layer.boxed(), phases.clone().boxed(), progress::Follower.boxed()];
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layers))?;
+        trace.iter().for_each(TimeTrace::number_threads);
     }
-    // Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(config.options.threads.unwrap_or(0));
-    pool.stack_size(8 << 20).use_current_thread().build_global()?;
+    // Other programs would write across the bar.
+    if !options.distributed.runs_jobs() {
+        progress::allow();
+    }
+    start_threads(options.threads)?;
     let result = link(&mut config);
+    progress::finish();
+    phases.iter().for_each(|phases| print_aside(&phases.report()));
     result.and(trace.map_or(Ok(()), |trace| trace.save(&config.options)))
+}
+
+/// Phases run on a thread of the pool, so that entering a parallel loop needs no hand-over.
+pub fn start_threads(count: Option<usize>) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
+    Ok(pool.stack_size(8 << 20).use_current_thread().build_global()?)
 }
 
 fn link(config: &mut Config) -> Result<()> {

@@ -23,6 +23,7 @@ mod objc;
 pub mod options;
 mod output_file;
 mod program;
+mod progress;
 mod relocatable;
 mod reports;
 mod resolve;
@@ -39,6 +40,7 @@ use anyhow::Result;
 pub use diagnostics::exit;
 pub use distributed::backend::Backend;
 pub use driver::{run, sibling_program};
+pub use reports::explain::explain;
 
 /// What it has built is left to the end of the process, which frees it sooner.
 fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {

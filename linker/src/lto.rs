@@ -45,6 +45,10 @@ pub fn compile(resolver: &mut Resolver) -> Result<Statistics> {
         bisect: config.options.lto_bisect.clone(),
         build_version: [config.target.platform.0, config.target.minimum.0, config.target.sdk.0],
     };
+    if let Some(function) = &config.options.explained {
+        return crate::reports::explain::answer(&config.options, function, &inputs, &options);
+    }
+    crate::progress::expect_long_link();
     let modules = distributed::Modules { resolver, files: &files, inputs: &inputs, options: &options };
     distributed::write_indexes(&modules)?;
     let output = match distributed.runs_jobs() {

@@ -34,6 +34,7 @@ pub fn note_input(size: usize) {
     static TOTAL: AtomicUsize = AtomicUsize::new(0);
     let before = TOTAL.fetch_add(size, Ordering::Relaxed);
     if (before..before + size).contains(&LARGE_INPUT) {
+        crate::progress::expect_long_link();
         #[cfg(target_os = "linux")]
         huge_pages::resume();
     }

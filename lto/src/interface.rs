@@ -72,11 +72,14 @@ pub struct Output {
     pub statistics: Statistics,
 }
 
-/// The work of one link. What came from the cache was no work.
+/// The work of one link, and what the cache has spared it. The functions of a cached module are not counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
     pub cached_modules: u64,
+    pub compiled_modules: u64,
+    pub cached_optimisations: u64,
     pub optimised_functions: u64,
+    pub cached_functions: u64,
     pub compiled_functions: u64,
     pub imported_functions: u64,
     pub inlined_calls: u64,
@@ -85,7 +88,10 @@ pub struct Statistics {
 impl std::ops::AddAssign for Statistics {
     fn add_assign(&mut self, other: Self) {
         self.cached_modules += other.cached_modules;
+        self.compiled_modules += other.compiled_modules;
+        self.cached_optimisations += other.cached_optimisations;
         self.optimised_functions += other.optimised_functions;
+        self.cached_functions += other.cached_functions;
         self.compiled_functions += other.compiled_functions;
         self.imported_functions += other.imported_functions;
         self.inlined_calls += other.inlined_calls;

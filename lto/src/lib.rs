@@ -6,6 +6,7 @@ mod cache;
 mod changes;
 mod distributed;
 mod emit;
+mod explain;
 mod fault;
 mod interface;
 mod references;
@@ -18,6 +19,7 @@ pub use bytes::Bytes;
 pub use cache::{CacheOptions, CachePolicy};
 pub use changes::check_inputs;
 pub use distributed::{Shard, compile_together, compile_with_index, make_indexes};
+pub use explain::explain;
 pub use fault::InternalError;
 pub use interface::*;
 use rayon::prelude::*;
@@ -133,7 +135,8 @@ pub fn compile(inputs: &[Input], options: &Options, caching: &CacheOptions) -> R
     ensure!(digits.bytes().all(|digit| matches!(digit, b'0' | b'1')), "--lto-bisect takes binary digits");
     match options.jobs {
         Some(jobs) => {
-            rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?.install(|| run(inputs, options, caching))
+            let (pool, span) = (rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?, tracing::Span::current());
+            pool.install(|| span.in_scope(|| run(inputs, options, caching)))
         }
         None => run(inputs, options, caching),
     }
@@ -143,12 +146,18 @@ fn run(inputs: &[Input], options: &Options, caching: &CacheOptions) -> Result<Ou
     let target = emit::Target::of(options.architecture);
     let program = thin_link::link(inputs, options)?;
     let cache = caching.folder.clone().map(|folder| cache::Cache::open(&program, options, folder));
-    let units = program.units.keys().map(|unit| (program.units[unit].module.bytes.len(), unit));
+    let size = |unit| program.units[unit].module.bytes.len();
+    let compile = |unit| {
+        let compiled = backend::compile(&program, unit, target, options, cache.as_ref());
+        tracing::trace!(bytes_compiled = size(unit));
+        compiled.with_context(|| program.units[unit].name.to_owned())
+    };
+    let compiled = tracing::info_span!("back ends").in_scope(|| {
+        tracing::trace!(bytes_to_compile = program.units.keys().map(size).sum::<usize>());
+        schedule::each_module(program.units.keys().map(|unit| (size(unit), unit)), compile)
+    });
     let mut output = Output::default();
-    for (object, statistics) in schedule::each_module(units, |unit| {
-        backend::compile(&program, unit, target, options, cache.as_ref())
-            .with_context(|| program.units[unit].name.to_owned())
-    })? {
+    for (object, statistics) in compiled? {
         output.objects.push(object);
         output.statistics += statistics;
     }

@@ -36,6 +36,7 @@ mod vectorise;
 
 use anyhow::{Context as _, Result};
 pub use costs::Costs;
+pub use inline::Refusal;
 pub use surroundings::*;
 use thinweld_ir::{Attributes, Function, SymbolId};
 

@@ -13,6 +13,9 @@ pub trait Surroundings {
 
     /// The value of a variable that is never written.
     fn constant(&self, symbol: SymbolId) -> Option<Arc<Data>>;
+
+    /// Hears why a call is not inlined.
+    fn refused(&self, _callee: SymbolId, _refusal: crate::Refusal) {}
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -26,6 +26,15 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },
+    /// Say why a link would or would not import, inline, keep or recompile a function
+    Explain {
+        /// Its name in the source or in an object
+        #[arg(allow_hyphen_values = true)]
+        function: String,
+        /// The linker's arguments; nothing is written
+        #[arg(required = true, allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Print a bitcode module as IR text
     Dump { file: PathBuf },
     /// Optimise bitcode or IR text, and print the result
@@ -53,7 +62,7 @@ fn run() -> Result<()> {
             || argument.as_bytes().starts_with(b"@")
             || argument.as_bytes().starts_with(b"-fthinlto-index=")
     };
-    if arguments.iter().any(is_clang) && arguments[0] != "distribute" {
+    if arguments.iter().any(is_clang) && arguments[0] != "distribute" && arguments[0] != "explain" {
         let texts = arguments.iter().skip(usize::from(arguments[0] == "backend")).map(|argument| {
             argument.to_str().map(str::to_owned).with_context(|| format!("argument {argument:?} is not UTF-8"))
         });
@@ -69,6 +78,7 @@ fn run() -> Result<()> {
                 format!("cannot start {}; it is installed from the package of that name", program.display())
             })
         }
+        Command::Explain { function, arguments } => thinweld::explain(function, arguments.into_iter()),
         Command::Dump { file } => print(&file, thinweld_lto::dump),
         Command::Opt { file, passes, level } => {
             print(&file, |name, data| thinweld_lto::optimise_to_text(name, data, &passes, level))

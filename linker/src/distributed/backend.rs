@@ -97,7 +97,7 @@ impl Backend {
     }
 
     pub fn run(&self) -> Result<()> {
-        rayon::ThreadPoolBuilder::new().stack_size(8 << 20).use_current_thread().build_global()?;
+        crate::driver::start_threads(None)?;
         let storage = Storage::default();
         crate::driver::guard(|| self.compile(&storage))
     }

@@ -5,8 +5,7 @@ use super::table::{Spec, accepted, refused};
 #[rustfmt::skip]
 pub(super) const ACCEPTED: &[Spec] = &[
     accepted("-dynamic", "Every image is dynamic"),
-    accepted("-arch_multiple, --color-diagnostics, --color-diagnostics=<WHEN>, --no-color-diagnostics",
-        "Change only the look of other linkers' messages"),
+    accepted("-arch_multiple", "Changes only the look of other linkers' messages"),
     accepted("-arch_errors_fatal, -no_arch_warnings", "An input for another processor is always an error"),
     accepted("-force_cpusubtype_ALL, -allow_sub_type_mismatches", "The general processor subtype is always used"),
     accepted("-plugin=<PATH>, -plugin PATH", "LLVM is never loaded"),

@@ -12,6 +12,7 @@ const ENVIRONMENT: &[(&str, &str)] = &[
         "MACOSX_DEPLOYMENT_TARGET, IPHONEOS_DEPLOYMENT_TARGET, TVOS_DEPLOYMENT_TARGET, XROS_DEPLOYMENT_TARGET",
         "The oldest system to run on, if no option sets it",
     ),
+    ("NO_COLOR", "Unless it is empty, do not colour messages"),
     ("THINWELD_FAIL_IN", "Rehearse an internal error in the function of this name"),
 ];
 

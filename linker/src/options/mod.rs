@@ -175,6 +175,8 @@ pub(crate) struct Options {
     pub lto_clang: Option<PathBuf>,
     pub lto_library: Option<PathBuf>,
     pub lto_bisect: Option<String>,
+    /// The function that `thinweld-lto explain` asks about.
+    pub explained: Option<String>,
     pub lto_object_path: Option<PathBuf>,
     pub lto_cache: thinweld_lto::CacheOptions,
     pub distributed: crate::distributed::options::Distributed,

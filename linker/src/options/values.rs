@@ -2,6 +2,7 @@
 
 use super::parse::read_lines;
 use super::{Folding, Mode, Options, Source, UndefinedSymbols};
+use anstream::ColorChoice;
 use anyhow::{Context, Result, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -178,6 +179,18 @@ pub fn lto_bisect(options: &mut Options, values: &[String]) -> Result<()> {
     let bits = &values[0];
     ensure!(bits.len() <= 64 && bits.chars().all(|c| "01".contains(c)), "'{bits}' is not up to 64 binary digits");
     set(&mut options.lto_bisect, Some(bits.clone()))
+}
+
+/// It holds at once, so also for an error later on the command line.
+pub fn colour(when: &str) -> Result<()> {
+    let choice = match when {
+        "always" => ColorChoice::Always,
+        "never" => ColorChoice::Never,
+        "auto" => ColorChoice::Auto,
+        other => bail!("'{other}' is not always, never or auto"),
+    };
+    choice.write_global();
+    Ok(())
 }
 
 pub fn time_trace_file(options: &mut Options, values: &[String]) -> Result<()> {

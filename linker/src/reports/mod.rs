@@ -1,6 +1,8 @@
 //! The side files and answers that options ask for. None of this runs otherwise.
 
+pub mod explain;
 mod map;
+pub mod phases;
 mod reproduce;
 pub mod time_trace;
 pub mod why_live;
@@ -22,7 +24,7 @@ use thinweld_macho::Append;
 
 /// Prints a line of an answer. A reader that has seen enough must not fail the link.
 pub fn say(line: &str) {
-    _ = writeln!(std::io::stdout(), "{line}");
+    crate::progress::aside(|| _ = writeln!(std::io::stdout(), "{line}"));
 }
 
 fn save(path: &Path, contents: Vec<u8>) -> Result<()> {

@@ -34,6 +34,11 @@ impl TimeTrace {
         (layer, TimeTrace { guard, parts })
     }
 
+    /// The library counts threads from 0 in process 1, and Perfetto takes thread 0 for thread 1. So 0 is used up first.
+    pub fn number_threads(&self) {
+        _ = std::thread::spawn(|| tracing::info_span!("start").in_scope(|| ())).join();
+    }
+
     pub fn save(self, options: &Options) -> Result<()> {
         drop(self.guard);
         let path = options.time_trace_path.clone().unwrap_or_else(|| options.output.with_added_extension("time-trace"));

@@ -3,6 +3,7 @@
 //! The kept answers are everything outside the function that its code depends on. A question that is asked again gets
 //! the answer that it got before.
 
+use super::rehearsal::{Event, Verdict};
 use super::{Backend, Kind};
 use crate::cache::{Cache, Shape};
 use crate::thin_link::Location;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use thinweld_bitcode::GlobalKind;
 use thinweld_codegen::{Addressing, Environment};
 use thinweld_ir::{Attributes, Data, Function, SymbolId};
-use thinweld_passes::{Surroundings, SymbolFacts};
+use thinweld_passes::{Refusal, Surroundings, SymbolFacts};
 
 /// The largest function of the module itself that is decoded a second time because its optimised form may not be ready.
 const REREAD_LIMIT: u32 = 100;
@@ -90,6 +91,13 @@ impl<'a> Inquiry<'a> {
     pub fn consulted(&self) -> Vec<u32> {
         let optimised = |source: &Source| if let Source::Optimised(index) = *source { Some(index) } else { None };
         self.answers.borrow().bodies.values().flatten().filter_map(optimised).collect()
+    }
+
+    /// The symbols whose bodies or values were given out, in no order.
+    pub fn opened(&self) -> Vec<SymbolId> {
+        let answers = self.answers.borrow();
+        let bodies = answers.bodies.iter().filter_map(|(&symbol, source)| source.map(|_| symbol));
+        bodies.chain(answers.constants.iter().filter_map(|(&symbol, location)| location.map(|_| symbol))).collect()
     }
 
     /// Where a body would come from, and its size.
@@ -191,6 +199,10 @@ impl Surroundings for Inquiry<'_> {
     fn constant(&self, symbol: SymbolId) -> Option<Arc<Data>> {
         let Location { unit, global } = self.open_constant(symbol)?;
         self.backend.contents.program.units[unit].data(global).ok()
+    }
+
+    fn refused(&self, callee: SymbolId, refusal: Refusal) {
+        self.backend.note(self.asker, || Event::Call(callee, Verdict::Refused(refusal)));
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Task<'a> {
 }
 
 #[derive(Clone, Copy, Hash)]
-enum Stage {
+pub enum Stage {
     Optimise,
     Generate,
 }
@@ -110,6 +110,11 @@ impl<'a> Memory<'a> {
     fn key(&self, stage: Stage, task: &Task) -> Digest {
         let name = self.contents.definitions[task.index as usize].source_name;
         Digester::of((stage, task.level, task.shape.digest, name))
+    }
+
+    /// Whether there is any record of this body, whatever the answers were.
+    pub fn knows_body(&self, stage: Stage, task: &Task) -> bool {
+        self.pack.find(self.key(stage, task), |_| Some(())).is_some()
     }
 
     fn recall<'b, Product: DeserializeOwned>(

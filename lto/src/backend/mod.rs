@@ -3,6 +3,7 @@
 mod contents;
 mod inquiry;
 mod memory;
+pub mod rehearsal;
 mod rewrites;
 
 use crate::cache::{Cache, Shape};
@@ -14,8 +15,9 @@ use crate::{Bytes, Options, Statistics, changes, fault};
 use anyhow::{Context, Result};
 pub use contents::{Contents, Definition, Kind, Scope};
 use inquiry::Inquiry;
-use memory::{Memory, Task};
+use memory::{Memory, Stage, Task};
 use rayon::prelude::*;
+use rehearsal::{Event, Log, Verdict};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use thinweld_bitcode::GlobalKind;
 use thinweld_codegen::CompiledFunction;
@@ -62,6 +64,8 @@ struct Backend<'a> {
     unoptimised: Vec<Mutex<Option<Function>>>,
     optimised: Vec<OnceLock<Result<Optimised>>>,
     account: Mutex<Account>,
+    /// Only in a rehearsal.
+    log: Option<Log>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -82,7 +86,7 @@ pub fn compile<'a>(
     }
     let (part, account) =
         fault::within(|| module.to_owned(), || compile_functions(program, unit, target, options, cache))?;
-    let _span = info_span!("write object", module).entered();
+    let _span = info_span!("write object", %module).entered();
     let descriptions =
         part.compiled.iter().filter_map(|function| function.1.debug.as_ref().filter(|_| cache.is_some()));
     let described = descriptions.flat_map(|it| it.scopes.values()).map(|scope| UnitId::from_u32(scope.node.module));
@@ -111,17 +115,12 @@ fn compile_functions<'a>(
     cache: Option<&'a Cache<'a>>,
 ) -> Result<(Part<'a>, Account)> {
     let module = program.units[unit].name;
-    let (mut contents, mut bodies) =
-        info_span!("decode", module).in_scope(|| Contents::decode(program, unit, options))?;
-    let may_change = |definition: &Definition, body: &Function| pass_settings(options, definition, body).level > 0;
-    contents.move_heap_to_static(&mut bodies, may_change);
-    contents.spare_arguments(&mut bodies, may_change);
-
+    let (contents, bodies) = info_span!("decode", %module).in_scope(|| prepare(program, unit, options))?;
     let memory = cache.map(|cache| Memory::new(cache, &contents));
     let mut backend = Backend::new(&contents, bodies, options, memory.as_ref());
-    info_span!("optimise", module).in_scope(|| backend.optimise_all())?;
+    info_span!("optimise", %module).in_scope(|| backend.optimise_all())?;
     let is_needed = backend.needed();
-    let compiled = info_span!("generate code", module).in_scope(|| backend.generate_all(&is_needed, target))?;
+    let compiled = info_span!("generate code", %module).in_scope(|| backend.generate_all(&is_needed, target))?;
 
     let mut account = std::mem::take(&mut *lock(&backend.account));
     drop(backend);
@@ -129,8 +128,18 @@ fn compile_functions<'a>(
     account.imported.sort_unstable_by_key(|location| (location.unit, location.global));
     account.imported.dedup();
     let functions = account.imported.iter().filter(|&&location| program.global(location).kind == GlobalKind::Function);
+    account.statistics.compiled_modules = 1;
     account.statistics.imported_functions = functions.count() as u64;
     Ok((Part { contents, is_needed, compiled }.outline(target), account))
+}
+
+/// Decodes a module, and makes the rewrites that concern all of it.
+fn prepare<'a>(program: &'a Program, unit: UnitId, options: &Options) -> Result<(Contents<'a>, contents::Bodies)> {
+    let (mut contents, mut bodies) = Contents::decode(program, unit, options)?;
+    let may_change = |definition: &Definition, body: &Function| pass_settings(options, definition, body).level > 0;
+    contents.move_heap_to_static(&mut bodies, may_change);
+    contents.spare_arguments(&mut bodies, may_change);
+    Ok((contents, bodies))
 }
 
 fn pass_settings(options: &Options, definition: &Definition, body: &Function) -> thinweld_passes::Settings {
@@ -172,11 +181,19 @@ impl<'a> Backend<'a> {
             unoptimised: bodies.into_iter().map(Mutex::new).collect(),
             optimised: (0..count).map(|_| OnceLock::new()).collect(),
             account: Mutex::default(),
+            log: None,
         }
     }
 
     fn optimised(&self, index: u32) -> Option<&Optimised> {
         self.optimised[index as usize].get()?.as_ref().ok()
+    }
+
+    fn note(&self, index: u32, event: impl FnOnce() -> Event) {
+        if let Some(log) = &self.log {
+            let event = event();
+            lock(log).push((index, event));
+        }
     }
 
     /// Names the definition in an error or a panic.
@@ -206,6 +223,7 @@ impl<'a> Backend<'a> {
             match cached.as_ref().and_then(|(memory, task)| memory.recall_outline(task, start)) {
                 Some((inquiry, outline)) => {
                     *lock(&self.unoptimised[index as usize]) = Some(body);
+                    lock(&self.account).statistics.cached_optimisations += 1;
                     (OnceLock::new(), inquiry, outline)
                 }
                 None => {
@@ -215,7 +233,11 @@ impl<'a> Backend<'a> {
                         size: references::instruction_count(&body),
                         references: references::of_function(&body),
                     };
-                    cached.iter().for_each(|(memory, task)| memory.keep_outline(task, &inquiry, &outline));
+                    if let Some((memory, task)) = &cached {
+                        let opened = || memory.knows_body(Stage::Optimise, task).then(|| inquiry.opened());
+                        self.note(index, || Event::Missed(opened()));
+                        memory.keep_outline(task, &inquiry, &outline);
+                    }
                     (Arc::new(body).into(), inquiry, outline)
                 }
             };
@@ -228,7 +250,9 @@ impl<'a> Backend<'a> {
 
     fn run_passes(&self, index: u32, body: &mut Function, settings: thinweld_passes::Settings) -> Result<Inquiry<'_>> {
         let inquiry = Inquiry::for_optimising(self, index);
-        let inlined_calls = thinweld_passes::optimise(body, &inquiry, settings)?.inlined.len() as u64;
+        let inlined = thinweld_passes::optimise(body, &inquiry, settings)?.inlined;
+        inlined.iter().for_each(|&callee| self.note(index, || Event::Call(callee, Verdict::Inlined)));
+        let inlined_calls = inlined.len() as u64;
         lock(&self.account).statistics += Statistics { optimised_functions: 1, inlined_calls, ..Statistics::default() };
         Ok(inquiry)
     }
@@ -257,15 +281,19 @@ impl<'a> Backend<'a> {
         Arc::new(body)
     }
 
+    /// After optimisation.
+    fn references(&self, index: u32) -> &References {
+        let as_read = &self.contents.definitions[index as usize].references;
+        self.optimised(index).map_or(as_read, |done| &done.outline.references)
+    }
+
     /// Which definitions the roots reach after optimisation.
     fn needed(&self) -> Vec<bool> {
         let contents = self.contents;
         let mut is_needed: Vec<bool> = contents.definitions.iter().map(|definition| definition.is_root).collect();
         let mut stack: Vec<u32> = (0..is_needed.len() as u32).filter(|&index| is_needed[index as usize]).collect();
         while let Some(index) = stack.pop() {
-            let as_read = &contents.definitions[index as usize].references;
-            let references = self.optimised(index).map_or(as_read, |done| &done.outline.references);
-            let targets = references.iter().filter_map(|reference| contents.find(reference.0));
+            let targets = self.references(index).iter().filter_map(|reference| contents.find(reference.0));
             stack.extend(targets.filter(|&target| !std::mem::replace(&mut is_needed[target as usize], true)));
         }
         is_needed
@@ -291,7 +319,8 @@ impl<'a> Backend<'a> {
         };
         let jobs: Vec<_> = std::mem::take(&mut self.optimised).into_iter().zip(0..).filter_map(job).collect();
         self.unoptimised = Vec::new();
-        lock(&self.account).statistics.compiled_functions = jobs.len() as u64;
+        let (cached_functions, compiled_functions) = (compiled.len() as u64, jobs.len() as u64);
+        lock(&self.account).statistics += Statistics { cached_functions, compiled_functions, ..Statistics::default() };
         compiled.extend(schedule::largest_first(jobs.into_iter(), |(index, body, shape)| {
             let generate = || self.generate(index, Arc::unwrap_or_clone(body), shape.as_ref(), target);
             Ok((index, self.work_on(index, generate)?))

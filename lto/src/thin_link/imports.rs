@@ -33,7 +33,7 @@ pub struct Candidates(Vec<Option<Candidate>>);
 impl Candidates {
     pub fn of(program: &Program) -> Self {
         let records = program.symbols.values().as_slice();
-        Candidates(records.par_iter().with_min_len(4096).map(|record| candidate(program, record)).collect())
+        Candidates(records.par_iter().with_min_len(4096).map(|record| candidate(program, record).ok()).collect())
     }
 
     pub fn contains(&self, symbol: SymbolId) -> bool {
@@ -41,16 +41,25 @@ impl Candidates {
     }
 }
 
-fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
-    let location = record.definition.filter(|_| record.is_reliable && record.is_live)?;
+/// The size by which a definition is judged, or why no module may import it.
+pub fn import_size(program: &Program, symbol: SymbolId) -> Result<u32, &'static str> {
+    candidate(program, &program.symbols[symbol]).map(|candidate| candidate.size)
+}
+
+fn candidate(program: &Program, record: &Record) -> Result<Candidate, &'static str> {
+    let location = record.definition.filter(|_| record.is_live).ok_or("no bitcode defines it")?;
+    record.is_reliable.then_some(()).ok_or("it is weak, and may be replaced at run time")?;
     let (unit, kind) = (&program.units[location.unit], program.global(location).kind);
-    let summary = unit.summary(location.global).filter(|summary| !summary.cannot_be_imported)?;
+    let summary = unit.summary(location.global).filter(|summary| !summary.cannot_be_imported);
+    let summary = summary.ok_or("its compiler has marked it as bound to its module")?;
     let size = match kind {
-        GlobalKind::Function if record.facts.attributes.contains(Attributes::COROUTINE) => return None,
+        GlobalKind::Function if record.facts.attributes.contains(Attributes::COROUTINE) => {
+            return Err("it is a coroutine");
+        }
         GlobalKind::Function if record.facts.attributes.contains(Attributes::ALWAYS_INLINE) => 0,
         GlobalKind::Function if !record.facts.attributes.contains(Attributes::NO_INLINE) => summary.instruction_count,
         GlobalKind::Variable if record.is_read_only && summary.references.len() <= MENTION_LIMIT => 0,
-        _ => return None,
+        _ => return Err("it is marked noinline, or is an alias"),
     };
     // Assembly or a runtime may know such a local by its name.
     let cannot_be_renamed = |global| {
@@ -65,11 +74,9 @@ fn candidate(program: &Program, record: &Record) -> Option<Candidate> {
         let name = || String::from_utf8_lossy(unit.module.globals[global].name).replace('\x01', "");
         !unit.module.assembly.is_empty() && is_unclaimed() && unit.module.assembly.contains(&name())
     };
-    (!mentions(summary).any(|global| cannot_be_renamed(global) || is_in_assembly(global))).then_some(Candidate {
-        location,
-        kind,
-        size,
-    })
+    (!mentions(summary).any(|global| cannot_be_renamed(global) || is_in_assembly(global)))
+        .then_some(Candidate { location, kind, size })
+        .ok_or("it mentions a local symbol that must keep its name")
 }
 
 struct Chooser<'a> {

@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use cranelift_entity::{PrimaryMap, entity_impl};
 pub use export::Indexer;
 use hashbrown::HashMap;
+pub use imports::import_size;
 use rayon::prelude::*;
 pub use restore::restore;
 use smallvec::SmallVec;

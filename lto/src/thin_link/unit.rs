@@ -43,7 +43,7 @@ enum Shared {
 
 impl<'a> Unit<'a> {
     pub(super) fn read(id: UnitId, file: &'a BitcodeFile, options: &Options) -> Result<Self> {
-        let _span = tracing::info_span!("read summary", module = file.name).entered();
+        let _span = tracing::info_span!("read summary", module = %file.name).entered();
         let module = &file.module;
         ensure!(file.architecture == options.architecture, "it was compiled for `{}`", module.triple);
         module.prepare()?;

@@ -2,10 +2,12 @@
 
 mod cost;
 mod graft;
+mod refusal;
 mod unwinding;
 
 use crate::{Context, arc};
 use hashbrown::HashMap;
+pub use refusal::Refusal;
 use std::sync::Arc;
 use thinweld_ir::analysis::{Dominators, FlowGraph, Frequencies, Loops};
 use thinweld_ir::{Attributes, Block, Function, Opcode, SymbolId, Value};
@@ -94,16 +96,29 @@ impl Inliner<'_, '_> {
         };
         let is_forced = attributes.contains(Attributes::ALWAYS_INLINE)
             && !function.call_site(call).attributes.contains(Attributes::NO_INLINE);
-        callee != function.symbol && facts.body_size.is_some_and(|size| is_forced || is_wanted(size))
+        let refusal = match facts.body_size {
+            _ if callee == function.symbol => Refusal::Recursive,
+            Some(size) if is_forced || is_wanted(size) => return true,
+            _ if self.context.settings.level == 0 => Refusal::NotOptimising,
+            _ if attributes.intersects(Attributes::NO_INLINE | Attributes::OPTIMISE_NONE) => Refusal::Forbidden,
+            Some(size) => Refusal::LargeCallee { size },
+            None => Refusal::NoBody,
+        };
+        self.context.surroundings.refused(callee, refusal);
+        false
     }
 
     fn choose(&mut self, site: &Site) -> Option<Arc<Function>> {
         self.function.resolve_operands(site.call);
         let (function, surroundings) = (&*self.function, self.context.surroundings);
         let symbol = function.direct_callee(site.call)?;
+        let refuse = |refusal| {
+            surroundings.refused(symbol, refusal);
+            None
+        };
         let ancestors = std::iter::successors(site.origin, |&index| self.history[index].1);
         if ancestors.enumerate().any(|(depth, index)| depth >= DEEPEST || self.history[index].0 == symbol) {
-            return None;
+            return refuse(Refusal::Recursive);
         }
         let facts = surroundings.facts(symbol);
         let attributes = facts.attributes | function.call_site(site.call).attributes;
@@ -115,15 +130,19 @@ impl Inliner<'_, '_> {
         // The body that brought this call was measured without it.
         let budget = if site.origin.is_some() && site.frequency < cost::FREQUENT { budget * 7 / 10 } else { budget };
         let size = facts.body_size?;
-        if !is_forced
-            && (self.size + size as usize > LARGEST_CALLER
-                || !cost::is_worth_reading(function, site.call, size, budget))
-        {
-            return None;
+        if !is_forced && self.size + size as usize > LARGEST_CALLER {
+            return refuse(Refusal::LargeCaller);
+        }
+        if !is_forced && !cost::is_worth_reading(function, site.call, size, budget) {
+            return refuse(Refusal::OverBudget { size, budget });
         }
         let callee = surroundings.body(symbol)?;
         let is_affordable = || is_forced || cost::is_within(function, site.call, &callee, budget);
-        let is_wanted = cost::is_possible(function, site.call, &callee) && is_affordable();
-        (is_wanted && arc::can_inline(function, site.call, &callee)).then_some(callee)
+        match () {
+            () if !cost::is_possible(function, site.call, &callee) => refuse(Refusal::Incompatible),
+            () if !is_affordable() => refuse(Refusal::OverBudget { size, budget }),
+            () if !arc::can_inline(function, site.call, &callee) => refuse(Refusal::LosesHandOff),
+            () => Some(callee),
+        }
     }
 }
