@@ -16,6 +16,7 @@ mod huge_pages {
     static WERE_ALLOWED: AtomicBool = AtomicBool::new(false);
 
     /// Rust's runtime allocates before `main`.
+    // SAFETY: the section holds functions of this type, and `suspend` needs nothing of the runtime.
     #[used]
     #[unsafe(link_section = ".init_array")]
     static AT_START: extern "C" fn() = suspend;
