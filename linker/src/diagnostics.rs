@@ -5,12 +5,23 @@ use crate::progress;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
+use std::borrow::Cow;
 use std::io::Write;
 use thinweld_lto::InternalError;
 
 /// How many symbols one error lists, and how many places for each.
 const SYMBOL_LIMIT: usize = 20;
 const PLACE_LIMIT: usize = 3;
+
+/// A name from an input, with escapes for what would start a line or command a terminal.
+pub fn printable(name: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(name);
+    if !text.contains(char::is_control) {
+        return text;
+    }
+    let escape = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.to_string() };
+    text.chars().map(escape).collect()
+}
 
 #[derive(Clone, Copy)]
 pub enum Severity {
@@ -32,7 +43,8 @@ pub fn tell(program: &str, severity: Severity, message: &str) {
     };
     let is_plain = AutoStream::choice(&std::io::stderr()) == ColorChoice::Never;
     let style = if is_plain { Style::new() } else { colour.on_default().bold() };
-    print_aside(&format!("{program}: {style}{label}:{style:#} {message}\n"));
+    let lines: Vec<_> = message.split('\n').map(|line| printable(line.as_bytes())).collect();
+    print_aside(&format!("{program}: {style}{label}:{style:#} {}\n", lines.join("\n")));
 }
 
 /// Reports a program's error, if any, and ends the process. The allocator is given no time to hand back its pages.
@@ -67,7 +79,7 @@ impl Options {
             let rust = rustc_demangle::try_demangle(mangled).ok().map(|name| format!("{name:#}"));
             rust.or_else(|| cpp_demangle::Symbol::new(mangled).ok()?.demangle().ok())
         };
-        let name = String::from_utf8_lossy(name);
+        let name = printable(name);
         let is_mangled = name.starts_with("__Z") || name.starts_with("__R");
         (is_mangled && !self.no_demangle).then(|| demangle(&name[1..])).flatten().unwrap_or_else(|| name.into_owned())
     }

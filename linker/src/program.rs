@@ -342,15 +342,16 @@ fn add_segment_boundaries<'data>(
 
 /// An alias of an import is a re-export under a new name, and the image's own uses of it go to the import.
 fn follow_aliases(resolver: &mut Resolver, units: &mut [Unit], values: &mut PrimaryMap<SymbolId, Value>) -> Result<()> {
+    const CHAIN_LIMIT: usize = 256;
     let mut of_imports = indexmap::IndexMap::new();
     let symbols = &resolver.symbols.all;
     let aliased =
         |id: &SymbolId| if let Definition::Alias(target) = symbols[*id].definition { Some(target) } else { None };
     for id in symbols.keys().filter(|id| aliased(id).is_some()) {
-        let target = std::iter::successors(Some(id), aliased).take(symbols.len()).last().unwrap_or(id);
+        let target = std::iter::successors(Some(id), aliased).take(CHAIN_LIMIT + 1).last().unwrap_or(id);
         ensure!(
             aliased(&target).is_none(),
-            "{} is an alias of itself",
+            "{} is an alias of itself, or leads through more than {CHAIN_LIMIT} aliases",
             resolver.config.options.show(symbols[id].name.bytes)
         );
         if matches!(values[target], Value::Import(_)) {

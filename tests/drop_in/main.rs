@@ -7,6 +7,7 @@ mod debugging;
 mod explaining;
 mod faults;
 mod files;
+mod limits;
 mod observing;
 mod platforms;
 mod producers;

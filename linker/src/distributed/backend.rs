@@ -1,14 +1,11 @@
 //! One module's back end as a command of its own.
 
 use crate::input::Storage;
-use crate::options::{Options, read_response_file};
+use crate::options::{Options, Words};
 use crate::{fallback, output_file};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use std::path::Path;
 use thinweld_lto::{BitcodeFile, Refused};
-
-/// Stops a response file that names itself.
-const RESPONSE_FILE_LIMIT: usize = 1000;
 
 /// clang's options that take the next argument, and mean nothing to us.
 const WITH_VALUE: &[&str] = &[
@@ -60,16 +57,11 @@ pub struct Backend {
 
 impl Backend {
     /// Reads `clang -c -x ir M.o -fthinlto-index=I -o OUT`. The module says all that clang's other options would.
-    pub fn from_clang_arguments(mut arguments: Vec<String>) -> Result<Self> {
-        let (mut module, mut index, mut output, mut level, mut response_files) = (None, None, None, 2, 0);
-        arguments.reverse();
-        while let Some(argument) = arguments.pop() {
-            if let Some(path) = argument.strip_prefix('@') {
-                response_files += 1;
-                ensure!(response_files < RESPONSE_FILE_LIMIT, "response file {path} includes itself");
-                arguments.extend(read_response_file(path)?.into_iter().rev());
-            } else if argument == "-o" || WITH_VALUE.contains(&&*argument) {
-                let value = arguments.pop().with_context(|| format!("{argument} needs a value"))?;
+    pub fn from_clang_arguments(arguments: Vec<String>) -> Result<Self> {
+        let (mut module, mut index, mut output, mut level, mut words) = (None, None, None, 2, Words::new(arguments));
+        while let Some(argument) = words.argument()? {
+            if argument == "-o" || WITH_VALUE.contains(&&*argument) {
+                let value = words.value().with_context(|| format!("{argument} needs a value"))?;
                 output = if argument == "-o" { Some(value) } else { output };
             } else if let Some(path) = argument.strip_prefix("-fthinlto-index=") {
                 index = Some(path.to_owned());

@@ -60,6 +60,8 @@ fn describe(modules: &Modules, folder: &str) -> Result<Description> {
     let options = &modules.resolver.config.options;
     let place = |(position, can_be_opened): (usize, bool)| {
         let (file, copy) = (modules.inputs[position].file, format!("{folder}/{position}.o"));
+        // clang hands the last part of the path to its own front end, which would read it as a response file.
+        let can_be_opened = can_be_opened && !file.name.rsplit('/').next().is_some_and(|last| last.starts_with('@'));
         if can_be_opened { Ok(as_operand(&file.name)) } else { write_file(&copy, file.data).map(|()| copy) }
     };
     let paths = first_error(modules.can_be_opened().into_par_iter().enumerate().map(place))?;

@@ -137,7 +137,7 @@ fn parse_archive<'data>(
     let read_ahead = archive.index.is_none() || config.options.load_objc;
     let read_member = |member: &container::Member<'data>| {
         let file = PathBuf::from(OsStr::from_bytes(member.name));
-        let name = format!("{}({})", path.display(), file.display());
+        let name = format!("{}({})", path.display(), crate::diagnostics::printable(member.name));
         let beside = || storage.map(&path.parent().unwrap_or(path).join(&file)).context(name.clone());
         let data = member.data.map_or_else(beside, Ok)?;
         let mut member = Member { name, data, contents: None, is_loaded: false };

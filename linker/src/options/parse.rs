@@ -1,13 +1,10 @@
-//! Matches arguments against the option table, and reads the files that stand for more of them.
+//! Matches arguments against the option table.
 
 use super::table::{self, Spelling};
-use super::{Input, Mode, Options, Source};
-use anyhow::{Context, Result, anyhow, ensure};
+use super::{Input, Mode, Options, Source, Words};
+use anyhow::{Context, Result, anyhow};
 use hashbrown::HashMap;
 use std::ffi::OsString;
-
-/// Stops a response file that names itself.
-const RESPONSE_DEPTH_LIMIT: usize = 32;
 
 /// An option with its values, or an input file.
 pub(crate) struct Argument {
@@ -19,27 +16,17 @@ pub(crate) struct Argument {
 impl Options {
     pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Self> {
         let mut options = Options { output: "a.out".into(), ..Options::default() };
-        // The next argument is last. Each has the number of response files that it came through.
-        let mut pending: Vec<(String, usize)> = Vec::new();
-        for argument in arguments {
-            let argument = argument.into_string().map_err(|text| anyhow!("argument {text:?} is not UTF-8"))?;
-            pending.push((argument, 0));
-        }
-        pending.reverse();
-        let index = Index::new();
-        while let Some((argument, depth)) = pending.pop() {
-            if let Some(path) = argument.strip_prefix('@') {
-                ensure!(depth < RESPONSE_DEPTH_LIMIT, "response file {path} includes itself");
-                options.lists.push(path.into());
-                pending.extend(read_response_file(path)?.into_iter().rev().map(|word| (word, depth + 1)));
-            } else if argument.starts_with('-') {
+        let text = |argument: OsString| argument.into_string().map_err(|it| anyhow!("argument {it:?} is not UTF-8"));
+        let (mut words, index) = (Words::new(arguments.map(text).collect::<Result<_>>()?), Index::new());
+        while let Some(argument) = words.argument()? {
+            if argument.starts_with('-') {
                 let (spelling, joined) = index.find(&argument)?;
                 let name = spelling.name().trim_end_matches('=');
                 let apply =
                     spelling.spec.apply.with_context(|| format!("{name} is not supported. {}", spelling.spec.help))?;
                 let mut values: Vec<String> = joined.map(str::to_owned).into_iter().collect();
                 while values.len() < spelling.placeholders().count() {
-                    values.push(pending.pop().with_context(|| format!("missing argument: {}", spelling.usage))?.0);
+                    values.push(words.value().with_context(|| format!("missing argument: {}", spelling.usage))?);
                 }
                 apply(&mut options, &values).context(name)?;
                 let lists = spelling.placeholders().zip(&values).filter(|&(placeholder, _)| placeholder == "LIST");
@@ -51,6 +38,7 @@ impl Options {
                 options.add_path(argument);
             }
         }
+        options.lists.extend(words.files);
         crate::distributed::options::settle(&mut options)?;
         Ok(options)
     }
@@ -97,15 +85,4 @@ fn suggest(argument: &str) -> Option<&'static str> {
     let names = table::spellings().filter(|spelling| spelling.spec.apply.is_some()).map(Spelling::name);
     let (distance, nearest) = names.map(|name| (strsim::osa_distance(&stem(name), &given), name)).min()?;
     (distance <= (given.len() / 4).min(3)).then_some(nearest)
-}
-
-pub fn read_response_file(path: &str) -> Result<Vec<String>> {
-    shlex::split(&read_lines(path)?.join("\n")).with_context(|| format!("response file {path} has an unclosed quote"))
-}
-
-/// The lines of a text file that are not blank, without the blanks around them.
-pub(super) fn read_lines(path: &str) -> Result<Vec<String>> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
-    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
-    Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }

@@ -1,6 +1,6 @@
 //! Checks and stores the values of options.
 
-use super::parse::read_lines;
+use super::response_files::read_lines;
 use super::{Folding, Mode, Options, Source, UndefinedSymbols};
 use anstream::ColorChoice;
 use anyhow::{Context, Result, bail, ensure};

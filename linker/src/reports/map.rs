@@ -1,5 +1,6 @@
 //! `-map`, in ld64's format, which size analysers parse.
 
+use crate::diagnostics::printable;
 use crate::indirections::Indirections;
 use crate::layout::Layout;
 use crate::layout::sections::Role;
@@ -35,6 +36,11 @@ fn put_hexadecimal(text: &mut Vec<u8>, number: u64) {
     text.extend((0..digits).rev().map(|digit| b"0123456789ABCDEF"[(number >> (4 * digit) & 15) as usize]));
 }
 
+/// With no early exit, this looks at many bytes at once.
+fn is_plain(name: &[u8]) -> bool {
+    name.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
+}
+
 fn lines(rows: &[&Row]) -> Vec<u8> {
     let mut text = Vec::with_capacity(rows.iter().map(|row| row.name.len() + 48).sum());
     let mut file = (0, "\t[  0] ".to_owned());
@@ -51,8 +57,8 @@ fn lines(rows: &[&Row]) -> Vec<u8> {
         text.extend_from_slice(file.1.as_bytes());
         match row.form {
             Form::Literal => text.extend(b"literal string: ".iter().copied().chain(row.name.escape_ascii())),
-            _ if row.name.is_ascii() => text.extend_from_slice(row.name),
-            _ => text.extend_from_slice(String::from_utf8_lossy(row.name).as_bytes()),
+            _ if is_plain(row.name) => text.extend_from_slice(row.name),
+            _ => text.extend_from_slice(printable(row.name).as_bytes()),
         }
         text.extend_from_slice(match row.form {
             Form::Name | Form::Literal => b"\n",
@@ -68,13 +74,14 @@ fn lines(rows: &[&Row]) -> Vec<u8> {
 #[tracing::instrument(name = "map", skip_all)]
 pub fn build(program: &Program, indirections: &Indirections, layout: &Layout) -> Vec<Vec<u8>> {
     let config = program.config;
-    let (output, architecture) = (config.options.output.display(), config.target.architecture.properties().name);
+    let (output, architecture) =
+        (printable(config.options.output.as_os_str().as_encoded_bytes()), config.target.architecture.properties().name);
     let mut text = format!("# Path: {output}\n# Arch: {architecture}\n# Object files:\n[  0] linker synthesized\n");
     // The last unit is the linker's own.
     let units = &program.units[..program.units.len() - 1];
     let dylibs = layout.dependencies.commands.iter().map(|&(_, id)| program.dylibs.all[id].path.display().to_string());
     let files = units.iter().map(|unit| unit.name.clone()).chain(dylibs);
-    text.extend((1..).zip(files).map(|(number, name)| format!("[{number:3}] {name}\n")));
+    text.extend((1..).zip(files).map(|(number, name)| format!("[{number:3}] {}\n", printable(name.as_bytes()))));
 
     text += "# Sections:\n# Address\tSize    \tSegment\tSection\n";
     for header in layout.sections.iter().map(|section| &section.header) {

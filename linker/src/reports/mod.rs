@@ -7,6 +7,7 @@ mod reproduce;
 pub mod time_trace;
 pub mod why_live;
 
+use crate::diagnostics::printable;
 use crate::identity::NAME_AND_VERSION;
 use crate::indirections::Indirections;
 use crate::input::Storage;
@@ -24,6 +25,7 @@ use thinweld_macho::Append;
 
 /// Prints a line of an answer. A reader that has seen enough must not fail the link.
 pub fn say(line: &str) {
+    let line = printable(line.as_bytes());
     crate::progress::aside(|| _ = writeln!(std::io::stdout(), "{line}"));
 }
 
