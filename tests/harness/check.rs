@@ -205,6 +205,7 @@ impl Run<'_> {
         for count in counts {
             ensure!(report.split(' ').any(|word| word == count), "expected {count}, but libobjc counted {report}");
         }
-        Ok(())
+        let arguments = command.get_args().filter_map(|word| word.to_str()).skip_while(|&word| word != EXECUTABLE);
+        crate::export::keep(self.folder, &Vec::from_iter(arguments.skip(1)), &stdout, expected_exit)
     }
 }

@@ -3,6 +3,7 @@
 mod build;
 mod case;
 mod check;
+mod export;
 mod mode;
 
 use std::path::Path;
