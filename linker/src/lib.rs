@@ -12,6 +12,7 @@ mod identity;
 mod indirections;
 mod initializers;
 mod input;
+mod interruption;
 mod kept_objects;
 mod layout;
 mod literals;
@@ -21,10 +22,12 @@ mod objc;
 pub mod options;
 mod output_file;
 mod program;
+mod progress;
 mod relocatable;
 mod reports;
 mod resolve;
 mod rewrite;
+mod scratch;
 mod sort;
 mod statistics;
 mod strip;
@@ -36,6 +39,7 @@ use anyhow::Result;
 pub use diagnostics::exit;
 pub use distributed::backend::Backend;
 pub use driver::{run, sibling_program};
+pub use reports::explain::explain;
 
 /// What it has built is left to the end of the process, which frees it sooner.
 fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
@@ -65,7 +69,7 @@ fn link(config: &options::Config, storage: &input::Storage) -> Result<()> {
     checks::run(&program, &indirections, &layout)?;
     let parts = write::build_image(&program, &indirections, &layout)?;
     reports::describe_image(&program, &indirections, &layout)?;
-    output_file::replace(&config.options.output, &parts)?;
+    output_file::deliver(&config.options.output, &parts, 0o777)?;
 
     if config.options.print_stats {
         statistics::print(&program, &live, &compiled, &parts);

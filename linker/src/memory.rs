@@ -16,6 +16,7 @@ mod huge_pages {
     static WERE_ALLOWED: AtomicBool = AtomicBool::new(false);
 
     /// Rust's runtime allocates before `main`.
+    // SAFETY: the section holds functions of this type, and `suspend` needs nothing of the runtime.
     #[used]
     #[unsafe(link_section = ".init_array")]
     static AT_START: extern "C" fn() = suspend;
@@ -34,6 +35,7 @@ pub fn note_input(size: usize) {
     static TOTAL: AtomicUsize = AtomicUsize::new(0);
     let before = TOTAL.fetch_add(size, Ordering::Relaxed);
     if (before..before + size).contains(&LARGE_INPUT) {
+        crate::progress::expect_long_link();
         #[cfg(target_os = "linux")]
         huge_pages::resume();
     }

@@ -2,18 +2,20 @@
 
 mod image;
 mod inert;
+mod manual;
 mod parse;
 mod patterns;
+mod response_files;
 mod table;
 mod target;
 mod values;
 
 use anyhow::{Result, ensure};
+pub use manual::{help, manual_page, reference_page};
 pub(crate) use parse::Argument;
-pub(crate) use parse::read_response_file;
 pub(crate) use patterns::Patterns;
+pub(crate) use response_files::Words;
 use std::path::PathBuf;
-pub use table::{help, reference_page};
 use thinweld_macho::architecture::Architecture;
 use thinweld_macho::{Deployment, Feature, OrderedSet, Target, Version, abi};
 
@@ -174,6 +176,8 @@ pub(crate) struct Options {
     pub lto_clang: Option<PathBuf>,
     pub lto_library: Option<PathBuf>,
     pub lto_bisect: Option<String>,
+    /// The function that `thinweld-lto explain` asks about.
+    pub explained: Option<String>,
     pub lto_object_path: Option<PathBuf>,
     pub lto_cache: thinweld_lto::CacheOptions,
     pub distributed: crate::distributed::options::Distributed,

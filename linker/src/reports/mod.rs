@@ -1,9 +1,13 @@
 //! The side files and answers that options ask for. None of this runs otherwise.
 
+pub mod explain;
 mod map;
+pub mod phases;
 mod reproduce;
+pub mod time_trace;
 pub mod why_live;
 
+use crate::diagnostics::printable;
 use crate::identity::NAME_AND_VERSION;
 use crate::indirections::Indirections;
 use crate::input::Storage;
@@ -21,7 +25,8 @@ use thinweld_macho::Append;
 
 /// Prints a line of an answer. A reader that has seen enough must not fail the link.
 pub fn say(line: &str) {
-    _ = writeln!(std::io::stdout(), "{line}");
+    let line = printable(line.as_bytes());
+    crate::progress::aside(|| _ = writeln!(std::io::stdout(), "{line}"));
 }
 
 fn save(path: &Path, contents: Vec<u8>) -> Result<()> {
@@ -46,7 +51,7 @@ pub fn describe_inputs(config: &Config, storage: &Storage) -> Result<()> {
         save(path, dependency_info(&config.options, storage)?)?;
     }
     if let Some(path) = &config.options.reproduce {
-        save(path, reproduce::build(&config.options, storage, path)?)?;
+        save(path, reproduce::build(config, storage, path)?)?;
     }
     Ok(())
 }

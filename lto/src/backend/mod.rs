@@ -3,6 +3,7 @@
 mod contents;
 mod inquiry;
 mod memory;
+pub mod rehearsal;
 mod rewrites;
 
 use crate::cache::{Cache, Shape};
@@ -10,12 +11,13 @@ use crate::emit::{self, Part, Target};
 use crate::references::{self, References, Use};
 use crate::schedule::{self, CallGraph};
 use crate::thin_link::{Location, Program, UnitId};
-use crate::{Bytes, Options, Statistics};
+use crate::{Bytes, Options, Statistics, changes, fault};
 use anyhow::{Context, Result};
 pub use contents::{Contents, Definition, Kind, Scope};
 use inquiry::Inquiry;
-use memory::{Memory, Task};
+use memory::{Memory, Stage, Task};
 use rayon::prelude::*;
+use rehearsal::{Event, Log, Verdict};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use thinweld_bitcode::GlobalKind;
 use thinweld_codegen::CompiledFunction;
@@ -62,6 +64,8 @@ struct Backend<'a> {
     unoptimised: Vec<Mutex<Option<Function>>>,
     optimised: Vec<OnceLock<Result<Optimised>>>,
     account: Mutex<Account>,
+    /// Only in a rehearsal.
+    log: Option<Log>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -80,19 +84,27 @@ pub fn compile<'a>(
     if let Some(object) = entry.as_ref().and_then(|(cache, key)| cache.find_object(key)) {
         return Ok((object, Statistics { cached_modules: 1, ..Statistics::default() }));
     }
-    let (part, account) = compile_functions(program, unit, target, options, cache)?;
-    let _span = info_span!("write object", module).entered();
+    let (part, account) =
+        fault::within(|| module.to_owned(), || compile_functions(program, unit, target, options, cache))?;
+    let _span = info_span!("write object", %module).entered();
     let descriptions =
         part.compiled.iter().filter_map(|function| function.1.debug.as_ref().filter(|_| cache.is_some()));
     let described = descriptions.flat_map(|it| it.scopes.values()).map(|scope| UnitId::from_u32(scope.node.module));
     let described = described.filter(|&other| other != unit).collect();
-    let object = emit::build(vec![part], target, options)?;
-    entry.iter().for_each(|(cache, key)| cache.keep_object(key, &object, &account.imported, &described));
+    let object = fault::within(|| module.to_owned(), || emit::build(vec![part], target, options))?;
+    // The entry goes by the bytes that the modules had when the link began.
+    let sources = account.imported.chunk_by(|left, right| left.unit == right.unit).map(|group| group[0].unit);
+    if let Some((cache, key)) = &entry
+        && !sources.chain([unit]).any(|source| changes::has_changed(program.units[source].module.bytes))
+    {
+        cache.keep_object(key, &object, &account.imported, &described);
+    }
     Ok((object.into(), account.statistics))
 }
 
 pub fn compile_part<'a>(program: &'a Program, unit: UnitId, target: &Target, options: &Options) -> Result<Part<'a>> {
-    Ok(compile_functions(program, unit, target, options, None)?.0)
+    let module = || program.units[unit].name.to_owned();
+    Ok(fault::within(module, || compile_functions(program, unit, target, options, None))?.0)
 }
 
 fn compile_functions<'a>(
@@ -103,17 +115,12 @@ fn compile_functions<'a>(
     cache: Option<&'a Cache<'a>>,
 ) -> Result<(Part<'a>, Account)> {
     let module = program.units[unit].name;
-    let (mut contents, mut bodies) =
-        info_span!("decode", module).in_scope(|| Contents::decode(program, unit, options))?;
-    let may_change = |definition: &Definition, body: &Function| pass_settings(options, definition, body).level > 0;
-    contents.move_heap_to_static(&mut bodies, may_change);
-    contents.spare_arguments(&mut bodies, may_change);
-
+    let (contents, bodies) = info_span!("decode", %module).in_scope(|| prepare(program, unit, options))?;
     let memory = cache.map(|cache| Memory::new(cache, &contents));
     let mut backend = Backend::new(&contents, bodies, options, memory.as_ref());
-    info_span!("optimise", module).in_scope(|| backend.optimise_all())?;
+    info_span!("optimise", %module).in_scope(|| backend.optimise_all())?;
     let is_needed = backend.needed();
-    let compiled = info_span!("generate code", module).in_scope(|| backend.generate_all(&is_needed, target))?;
+    let compiled = info_span!("generate code", %module).in_scope(|| backend.generate_all(&is_needed, target))?;
 
     let mut account = std::mem::take(&mut *lock(&backend.account));
     drop(backend);
@@ -121,8 +128,18 @@ fn compile_functions<'a>(
     account.imported.sort_unstable_by_key(|location| (location.unit, location.global));
     account.imported.dedup();
     let functions = account.imported.iter().filter(|&&location| program.global(location).kind == GlobalKind::Function);
+    account.statistics.compiled_modules = 1;
     account.statistics.imported_functions = functions.count() as u64;
     Ok((Part { contents, is_needed, compiled }.outline(target), account))
+}
+
+/// Decodes a module, and makes the rewrites that concern all of it.
+fn prepare<'a>(program: &'a Program, unit: UnitId, options: &Options) -> Result<(Contents<'a>, contents::Bodies)> {
+    let (mut contents, mut bodies) = Contents::decode(program, unit, options)?;
+    let may_change = |definition: &Definition, body: &Function| pass_settings(options, definition, body).level > 0;
+    contents.move_heap_to_static(&mut bodies, may_change);
+    contents.spare_arguments(&mut bodies, may_change);
+    Ok((contents, bodies))
 }
 
 fn pass_settings(options: &Options, definition: &Definition, body: &Function) -> thinweld_passes::Settings {
@@ -164,6 +181,7 @@ impl<'a> Backend<'a> {
             unoptimised: bodies.into_iter().map(Mutex::new).collect(),
             optimised: (0..count).map(|_| OnceLock::new()).collect(),
             account: Mutex::default(),
+            log: None,
         }
     }
 
@@ -171,11 +189,24 @@ impl<'a> Backend<'a> {
         self.optimised[index as usize].get()?.as_ref().ok()
     }
 
+    fn note(&self, index: u32, event: impl FnOnce() -> Event) {
+        if let Some(log) = &self.log {
+            let event = event();
+            lock(log).push((index, event));
+        }
+    }
+
+    /// Names the definition in an error or a panic.
+    fn work_on<T>(&self, index: u32, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let place = || self.contents.describe(index);
+        fault::within(place, work).with_context(place)
+    }
+
     fn optimise_all(&mut self) -> Result<()> {
         self.graph.bottom_up(|index| {
             let body = lock(&self.unoptimised[index as usize]).take();
             if let Some(body) = body {
-                let result = self.optimise(index, body).with_context(|| self.contents.describe(index));
+                let result = self.work_on(index, || self.optimise(index, body));
                 self.optimised[index as usize].get_or_init(|| result);
             }
         });
@@ -192,6 +223,7 @@ impl<'a> Backend<'a> {
             match cached.as_ref().and_then(|(memory, task)| memory.recall_outline(task, start)) {
                 Some((inquiry, outline)) => {
                     *lock(&self.unoptimised[index as usize]) = Some(body);
+                    lock(&self.account).statistics.cached_optimisations += 1;
                     (OnceLock::new(), inquiry, outline)
                 }
                 None => {
@@ -201,7 +233,11 @@ impl<'a> Backend<'a> {
                         size: references::instruction_count(&body),
                         references: references::of_function(&body),
                     };
-                    cached.iter().for_each(|(memory, task)| memory.keep_outline(task, &inquiry, &outline));
+                    if let Some((memory, task)) = &cached {
+                        let opened = || memory.knows_body(Stage::Optimise, task).then(|| inquiry.opened());
+                        self.note(index, || Event::Missed(opened()));
+                        memory.keep_outline(task, &inquiry, &outline);
+                    }
                     (Arc::new(body).into(), inquiry, outline)
                 }
             };
@@ -214,7 +250,9 @@ impl<'a> Backend<'a> {
 
     fn run_passes(&self, index: u32, body: &mut Function, settings: thinweld_passes::Settings) -> Result<Inquiry<'_>> {
         let inquiry = Inquiry::for_optimising(self, index);
-        let inlined_calls = thinweld_passes::optimise(body, &inquiry, settings)?.inlined.len() as u64;
+        let inlined = thinweld_passes::optimise(body, &inquiry, settings)?.inlined;
+        inlined.iter().for_each(|&callee| self.note(index, || Event::Call(callee, Verdict::Inlined)));
+        let inlined_calls = inlined.len() as u64;
         lock(&self.account).statistics += Statistics { optimised_functions: 1, inlined_calls, ..Statistics::default() };
         Ok(inquiry)
     }
@@ -243,15 +281,19 @@ impl<'a> Backend<'a> {
         Arc::new(body)
     }
 
+    /// After optimisation.
+    fn references(&self, index: u32) -> &References {
+        let as_read = &self.contents.definitions[index as usize].references;
+        self.optimised(index).map_or(as_read, |done| &done.outline.references)
+    }
+
     /// Which definitions the roots reach after optimisation.
     fn needed(&self) -> Vec<bool> {
         let contents = self.contents;
         let mut is_needed: Vec<bool> = contents.definitions.iter().map(|definition| definition.is_root).collect();
         let mut stack: Vec<u32> = (0..is_needed.len() as u32).filter(|&index| is_needed[index as usize]).collect();
         while let Some(index) = stack.pop() {
-            let as_read = &contents.definitions[index as usize].references;
-            let references = self.optimised(index).map_or(as_read, |done| &done.outline.references);
-            let targets = references.iter().filter_map(|reference| contents.find(reference.0));
+            let targets = self.references(index).iter().filter_map(|reference| contents.find(reference.0));
             stack.extend(targets.filter(|&target| !std::mem::replace(&mut is_needed[target as usize], true)));
         }
         is_needed
@@ -262,7 +304,7 @@ impl<'a> Backend<'a> {
         let recall = |index: u32| {
             let code = self.recall_code(index);
             if code.is_none() {
-                self.optimised_body(index);
+                fault::within(|| self.contents.describe(index), || self.optimised_body(index));
             }
             Some((index, code?))
         };
@@ -277,10 +319,11 @@ impl<'a> Backend<'a> {
         };
         let jobs: Vec<_> = std::mem::take(&mut self.optimised).into_iter().zip(0..).filter_map(job).collect();
         self.unoptimised = Vec::new();
-        lock(&self.account).statistics.compiled_functions = jobs.len() as u64;
+        let (cached_functions, compiled_functions) = (compiled.len() as u64, jobs.len() as u64);
+        lock(&self.account).statistics += Statistics { cached_functions, compiled_functions, ..Statistics::default() };
         compiled.extend(schedule::largest_first(jobs.into_iter(), |(index, body, shape)| {
-            let code = self.generate(index, Arc::unwrap_or_clone(body), shape.as_ref(), target);
-            Ok((index, code.with_context(|| self.contents.describe(index))?))
+            let generate = || self.generate(index, Arc::unwrap_or_clone(body), shape.as_ref(), target);
+            Ok((index, self.work_on(index, generate)?))
         })?);
         compiled.sort_by_key(|function| function.0);
         Ok(compiled)
@@ -302,6 +345,7 @@ impl<'a> Backend<'a> {
         target: &Target,
     ) -> Result<CompiledFunction> {
         let settings = pass_settings(self.options, &self.contents.definitions[index as usize], &body);
+        fault::rehearse(self.contents.definitions[index as usize].source_name);
         let inquiry = Inquiry::for_generating(self, index);
         thinweld_passes::finish(&mut body, &inquiry, settings, target.costs)?;
         let mut code = (target.compile)(body, &inquiry, thinweld_codegen::Settings { verify: self.options.verify })?;

@@ -15,6 +15,7 @@ use crate::{Input, Options, schedule};
 use anyhow::{Context, Result};
 use cranelift_entity::{PrimaryMap, entity_impl};
 pub use export::Indexer;
+pub use imports::import_size;
 use rayon::prelude::*;
 pub use restore::restore;
 use smallvec::SmallVec;
