@@ -221,7 +221,7 @@ impl Writer {
 
     fn pointer_operation(&mut self, first: &Named) -> String {
         let offset = if self.one_in(3) { format!("i64 {}", self.random.i64(-32..32)) } else { self.operand(Type::I64) };
-        let base = self.pick(&[&first.name, &first.name, "slot0", "@table"]).into();
+        let base = self.pick(&[&*first.name, &first.name, "slot0", "@table"]).into();
         let end = self.emit("ptradd", Type::POINTER, "", &[&base, &offset]);
         if self.one_in(3) {
             let back = format!("i64 {}", self.pick(&[-4096, -16, -1, 1]));

@@ -4,7 +4,7 @@ mod app;
 mod awkward;
 mod native;
 
-use std::fs::{self, File};
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,6 @@ use anyhow::Result;
 use clap::ValueEnum;
 use thinweld_tests::cache::{Fingerprint, cache, make};
 use thinweld_tests::toolchain::{Architecture, Linker};
-use walkdir::WalkDir;
 
 use crate::bench::measure;
 use crate::programs::{Form, Program};
@@ -95,9 +94,15 @@ fn real_programs(architecture: Architecture) -> Result<Vec<Workload>> {
     [Program::Sqlite, Program::Luau, Program::Regex].into_iter().map(workload).collect()
 }
 
+#[cfg(not(target_os = "linux"))]
+fn forget_contents(_: &Path) -> Result<()> {
+    anyhow::bail!("--cold needs Linux")
+}
+
+#[cfg(target_os = "linux")]
 fn forget_contents(folder: &Path) -> Result<()> {
-    for entry in WalkDir::new(folder) {
-        rustix::fs::fadvise(File::open(entry?.path())?, 0, None, rustix::fs::Advice::DontNeed)?;
+    for entry in walkdir::WalkDir::new(folder) {
+        rustix::fs::fadvise(fs::File::open(entry?.path())?, 0, None, rustix::fs::Advice::DontNeed)?;
     }
     Ok(())
 }
@@ -112,7 +117,8 @@ fn time(architecture: Architecture, linkers: &[Linker], link: &Workload, options
         let (linker, best) = (&linkers[side], &mut best[side]);
         if !(matches!(linker, Linker::Lld) && link.arguments.starts_with("-r ")) {
             // Otherwise each link would compete with the writing out of the last one's output.
-            rustix::fs::syncfs(File::open(scratch.path())?)?;
+            #[cfg(target_os = "linux")]
+            rustix::fs::syncfs(fs::File::open(scratch.path())?)?;
             if options.cold {
                 forget_contents(&link.folder)?;
                 forget_contents(&architecture.sdk().join("usr/lib"))?;
