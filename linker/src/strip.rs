@@ -127,7 +127,7 @@ impl Marker<'_, '_> {
                 found.append(&mut elsewhere);
                 found
             };
-            wave = wave.par_chunks(ATOMS_PER_TASK).map(follow_all).collect::<Vec<_>>().concat();
+            wave = wave.par_chunks(ATOMS_PER_TASK).with_max_len(8).map(follow_all).collect::<Vec<_>>().concat();
         }
     }
 

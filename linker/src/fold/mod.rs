@@ -40,7 +40,7 @@ pub fn fold(program: &mut Program, live: &mut LiveAtoms) {
         let shape = XxHash3_128::oneshot(&description.shape);
         (([shape as u64, (shape >> 64) as u64], program.atom(id).1.alignment), std::mem::take(&mut description.edges))
     };
-    let described = candidates.atoms.par_iter().with_min_len(64).map_init(start, describe);
+    let described = candidates.atoms.par_iter().with_min_len(64).with_max_len(4096).map_init(start, describe);
     let (mut shapes, mut edges) = (Vec::new(), Vec::new());
     described.unzip_into_vecs(&mut shapes, &mut edges);
     let shape = |item: u32| shapes[item as usize].0;

@@ -70,7 +70,7 @@ impl Program<'_> {
             found
         };
         while !wave.is_empty() {
-            wave = wave.par_chunks(SYMBOLS_PER_TASK).map(follow_all).collect::<Vec<_>>().concat();
+            wave = wave.par_chunks(SYMBOLS_PER_TASK).with_max_len(4).map(follow_all).collect::<Vec<_>>().concat();
             wave.par_sort_unstable();
         }
         let units = self.units.values().as_slice().par_iter().with_min_len(64);

@@ -190,7 +190,7 @@ impl<'a> Program<'a> {
             Ok(())
         };
         let records = self.symbols.values_mut().into_slice().par_iter_mut().with_min_len(4096);
-        records.map(settle).find_first(Result::is_err).unwrap_or(Ok(()))
+        records.with_max_len(1 << 14).map(settle).find_first(Result::is_err).unwrap_or(Ok(()))
     }
 }
 
