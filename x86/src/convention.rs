@@ -97,6 +97,8 @@ pub fn results(signature: &Signature) -> Option<Results> {
                 register
             }
             ty if ty.is_word() => integers.next()?,
+            // Only two scalars come back in SSE registers, except in Swift.
+            Type::F32 | Type::F64 if !is_swift(signature) && floats.len() <= 2 => return floats.next().map(|_| None),
             _ => floats.next()?,
         };
         low_half = result.flags.contains(ParameterFlags::STARTS_WIDE_VECTOR).then_some(register);

@@ -69,6 +69,13 @@ pub struct PlacedBlock {
     pub steps_to_end: u32,
 }
 
+impl PlacedBlock {
+    /// Where its exceptions go. Those blocks are not among the successors.
+    fn landings(&self) -> impl Iterator<Item = u32> {
+        self.steps.iter().filter_map(|step| if let Step::Invoke { landing, .. } = *step { Some(landing) } else { None })
+    }
+}
+
 pub struct Layout {
     pub blocks: Vec<PlacedBlock>,
     /// The reachable blocks; the entry is first.
@@ -182,11 +189,7 @@ impl Layout {
         while let Some(block) = pending.pop() {
             if !std::mem::replace(&mut seen[block as usize], true) {
                 let data = &self.blocks[block as usize];
-                pending.extend(data.successors.iter().map(|successor| successor.0));
-                pending.extend(data.steps.iter().filter_map(|step| match step {
-                    Step::Invoke { landing, .. } => Some(landing),
-                    _ => None,
-                }));
+                pending.extend(data.successors.iter().map(|successor| successor.0).chain(data.landings()));
             }
         }
         seen

@@ -1,6 +1,6 @@
 //! Drops moves whose destination holds the value already. What is known passes into blocks with one way in.
 
-use super::{Code, Layout, Step};
+use super::{Code, Layout, PlacedBlock, Step};
 use crate::machine::{Location, Move};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -77,6 +77,8 @@ impl Layout {
     pub(super) fn drop_needless_moves<Operation: Copy + Eq + Hash>(&mut self, code: &Code<Operation>) {
         let mut ways_in = vec![0_u32; self.blocks.len()];
         self.blocks.iter().flat_map(|block| &block.successors).for_each(|edge| ways_in[edge.0 as usize] += 1);
+        // Nothing is known where an exception lands, even if only one other block leads there.
+        self.blocks.iter().flat_map(PlacedBlock::landings).for_each(|landing| ways_in[landing as usize] += 2);
         let mut numbers = Numbers { recipes: HashMap::new(), count: 0 };
         let mut pending = Vec::new();
         for start in (0..self.blocks.len()).filter(|&block| ways_in[block] != 1) {

@@ -1,6 +1,6 @@
 //! Parameters, arguments and results of illegal types, which cross a call in the pieces that clang's code expects.
 
-use super::long_vectors::{halves_of, is_halved};
+use super::long_vectors::{halves_of, is_halved, register_for};
 use super::{Legalizer, Parts, is_legal, shape};
 use std::sync::Arc;
 use thinweld_ir::*;
@@ -9,20 +9,24 @@ fn is_legal_signature(signature: &Signature) -> bool {
     signature.parameters.iter().chain(&signature.results).all(|parameter| is_legal(parameter.ty))
 }
 
-/// Whether a vector travels as separate lanes: no register holds its kind of lane, or it has one and that does not
-/// fill half a register.
-fn travels_by_lane(ty: Type) -> bool {
-    ty.is_vector() && (ty.lanes() == 1 && ty.bits() != 64 || !is_legal(ty.vector((128 / ty.element_bits()).max(1))))
+/// Whether a vector travels as separate lanes: no register holds its kind of lane, it has one and that does not fill half
+/// a register, or it neither fits a register nor has a power of two of lanes.
+fn travels_by_lane(ty: Type, processor: &Processor) -> bool {
+    let widest = || [("avx512f", 512), ("avx", 256)].into_iter().find(|it| processor.has(it.0)).map_or(128, |it| it.1);
+    ty.is_vector()
+        && (ty.lanes() == 1 && ty.bits() != 64
+            || register_for(ty).is_none()
+            || !ty.lanes().is_power_of_two() && ty.bits() > widest())
 }
 
 /// The type and number of the registers that carry a value.
-fn carriers(ty: Type) -> (Type, usize) {
+fn carriers(ty: Type, processor: &Processor) -> (Type, usize) {
     if is_legal(ty) {
         (ty, 1)
     } else if !ty.is_vector() {
         shape(ty)
-    } else if travels_by_lane(ty) {
-        let (carrier, count) = carriers(ty.element());
+    } else if travels_by_lane(ty, processor) {
+        let (carrier, count) = carriers(ty.element(), processor);
         (carrier, count * ty.lanes() as usize)
     } else {
         (ty.vector(128 / ty.element_bits()), ty.bits().div_ceil(128) as usize)
@@ -43,7 +47,7 @@ impl Legalizer<'_> {
     fn lower_list(&mut self, list: &[Parameter]) -> Vec<Parameter> {
         let mut lowered = Vec::new();
         for parameter in list {
-            let (ty, count) = carriers(parameter.ty);
+            let (ty, count) = carriers(parameter.ty, &self.function.processor);
             // A short vector keeps its size, which decides its place on the stack.
             let bytes = if ty.is_vector() { parameter.ty.bytes().min(16) } else { parameter.bytes };
             lowered.extend(std::iter::repeat_n(Parameter { ty, bytes, ..*parameter }, count));
@@ -72,7 +76,7 @@ impl Legalizer<'_> {
 
     fn take_apart(&mut self, value: Value, flags: ParameterFlags, pieces: &mut Vec<Value>) {
         let ty = self.ty(value);
-        let (carrier, count) = carriers(ty);
+        let (carrier, count) = carriers(ty, &self.function.processor);
         if is_legal(ty) {
             pieces.push(value);
         } else if !ty.is_vector() {
@@ -80,29 +84,42 @@ impl Legalizer<'_> {
                 if flags.contains(ParameterFlags::SIGN_EXTEND) { Opcode::SignExtend } else { Opcode::ZeroExtend };
             let whole = self.cast(extension, value, Type::integer(carrier.bits() * count as u32));
             pieces.extend(self.limbs(whole));
-        } else if travels_by_lane(ty) {
+        } else if travels_by_lane(ty, &self.function.processor) {
             self.lanes(value).into_iter().for_each(|lane| self.take_apart(lane, flags, pieces));
-        } else if is_halved(ty) {
-            self.halves(value).into_iter().for_each(|half| self.take_apart(half, flags, pieces));
         } else {
-            pieces.push(self.pad(value));
+            self.fill_registers(value, pieces);
         }
     }
 
+    /// The last piece of a long vector takes a vector register even if it has only one lane.
+    fn fill_registers(&mut self, vector: Value, pieces: &mut Vec<Value>) {
+        let ty = self.ty(vector);
+        if is_halved(ty) {
+            self.halves(vector).into_iter().for_each(|half| self.fill_registers(half, pieces));
+        } else {
+            pieces.push(self.pad(vector));
+        }
+    }
+
+    fn read_registers(&mut self, ty: Type, registers: &mut &[Value]) -> Value {
+        if is_halved(ty) {
+            let halves = halves_of(ty).map(|half| self.read_registers(half, registers));
+            return self.join(ty, halves);
+        }
+        let register = *registers.split_off_first().expect("each piece has a carrier");
+        self.shorten(register, ty)
+    }
+
     fn put_together(&mut self, ty: Type, pieces: &mut impl Iterator<Item = Value>) -> Value {
-        if travels_by_lane(ty) {
+        if travels_by_lane(ty, &self.function.processor) {
             let lanes: Parts = (0..ty.lanes()).map(|_| self.put_together(ty.element(), pieces)).collect();
             return self.build_vector(ty, &lanes);
         }
-        if is_halved(ty) {
-            let halves = halves_of(ty).map(|half| self.put_together(half, pieces));
-            return self.join(ty, halves);
-        }
-        let own: Parts = pieces.take(carriers(ty).1).collect();
+        let own: Parts = pieces.take(carriers(ty, &self.function.processor).1).collect();
         if is_legal(ty) {
             own[0]
         } else if ty.is_vector() {
-            self.shorten(own[0], ty)
+            self.read_registers(ty, &mut &own[..])
         } else {
             self.join_masked(ty, own)
         }

@@ -172,7 +172,7 @@ pub trait Calls<'a>: Values<'a> {
 
     /// For results without a register.
     fn give_specially(&mut self, _value: Value) {}
-    fn take_specially(&mut self, _result: Register) {}
+    fn take_specially(&mut self, _ty: Type, _result: Register) {}
 
     /// Makes the copies, and gives the operands that keep their destinations alive.
     fn hand_over(&mut self, copies: &Pairs) -> SmallVec<[Operand; 10]> {
@@ -238,7 +238,7 @@ pub trait Calls<'a>: Values<'a> {
         unclean.into_iter().for_each(|(clean, raw)| self.lowest_bit(clean, raw));
         for index in (0..results.len()).filter(|&index| results[index].is_none()) {
             let result = self.selection().result(call, index, signature.results[index].ty);
-            self.take_specially(result);
+            self.take_specially(signature.results[index].ty, result);
         }
     }
 

@@ -53,7 +53,13 @@ impl<'a> Program<'a> {
             let is_pinned = unit == LIBRARY && runtime::may_be_introduced(SymbolId::from_u32(position));
             Record { name, is_pinned, ..Record::default() }
         };
-        self.symbols = number_groups(&mut ids).into_par_iter().with_min_len(4096).with_max_len(1 << 14).map(start).collect::<Vec<_>>().into();
+        self.symbols = number_groups(&mut ids)
+            .into_par_iter()
+            .with_min_len(4096)
+            .with_max_len(1 << 14)
+            .map(start)
+            .collect::<Vec<_>>()
+            .into();
 
         let units = self.units.values_mut().into_slice().par_iter_mut();
         units.zip(inputs).zip(&split(&mut ids, &counts)[1..]).for_each(|((unit, input), ids)| {

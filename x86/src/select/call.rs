@@ -112,8 +112,8 @@ impl<'b> Calls<'b> for Selector<'_, 'b> {
         self.push_x87(value);
     }
 
-    fn take_specially(&mut self, result: Register) {
-        self.pop_x87(Type::F80, result);
+    fn take_specially(&mut self, ty: Type, result: Register) {
+        self.pop_x87(ty, result);
     }
 }
 
