@@ -162,8 +162,9 @@ fn a_new_subclass_elsewhere_undoes_a_cached_devirtualised_call() -> Result<()> {
     const BASE: &str = "struct Shape { virtual int sides() const; }; Shape *make();";
     let shop = Workshop::new()?;
     let compile = |name: &str, source: &str| {
-        let flags = "-xc++ -O2 -flto=thin -fno-rtti -fwhole-program-vtables -fvisibility=hidden";
-        shop.compile(name, &format!("{BASE}\n{source}"), flags)
+        let flags = "-O2 -flto=thin -fno-rtti -fwhole-program-vtables -fvisibility=hidden";
+        shop.write(&format!("{name}.cpp"), format!("{BASE}\n{source}"))?;
+        shop.clang(&format!("-c {name}.cpp {flags}"))
     };
     compile("main", "extern \"C\" int printf(const char *, ...); int main() { printf(\"%d\", make()->sides()); }")?;
     compile("shape", "int Shape::sides() const { return 1; }")?;
