@@ -1,9 +1,9 @@
 // A retain and its releases go if inlining shows that nothing between them can free the object, and stay otherwise.
 //# only: O2
-//# skip: lld classic backend-clang
+//# skip: lld classic
 //# arc: missed=0 alive=0
 //# inspect: llvm-objdump --macho -d --dis-symname _peek
-//# lacks[thinweld bitcode optimized]: _objc_re
+//# lacks[thinweld bitcode optimized !backend-clang]: _objc_re
 #include "tracked.h"
 
 Tracked *current(void);

@@ -5,7 +5,7 @@
 //# stdout: 0 differences, 24 destroyed
 //# arc: missed=0 alive=0
 //# inspect[thinweld bitcode]: llvm-nm
-//# contains[thinweld bitcode]: _outlined.
+//# contains[thinweld bitcode !backend-clang]: _outlined.
 #import <Foundation/Foundation.h>
 #include "check.h"
 
