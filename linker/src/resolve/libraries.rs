@@ -10,6 +10,7 @@ use crate::reports::say;
 use anyhow::{Context, Result};
 use hashbrown::{HashMap, HashSet, HashTable};
 use rayon::prelude::*;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use thinweld_macho::Name;
 
@@ -20,7 +21,8 @@ pub struct Libraries<'data> {
     members_by_symbol: HashTable<(Name<'data>, MemberId)>,
     /// How many inputs there have been, auto-linked ones included.
     count: u32,
-    archive_paths: HashSet<PathBuf>,
+    /// The device and inode of each archive.
+    archive_files: HashSet<(u64, u64)>,
     pub(super) auto_links: AutoLinks,
     /// Symbols that no library had, which an auto-linked one yet may.
     missing: Vec<SymbolId>,
@@ -33,7 +35,7 @@ struct Archive<'data> {
     is_hidden: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct MemberId {
     archive: u32,
     index: u32,
@@ -51,7 +53,7 @@ impl<'data> Libraries<'data> {
             archives: Vec::new(),
             members_by_symbol: HashTable::new(),
             count: 0,
-            archive_paths: HashSet::new(),
+            archive_files: HashSet::new(),
             auto_links: AutoLinks::default(),
             missing: Vec::new(),
         }
@@ -90,11 +92,14 @@ impl<'data> Resolver<'data> {
         let symbol_count = |parsed: &Parsed| match parsed {
             Parsed::Object(contents) => contents.global_count(),
             Parsed::Archive(archive) => {
-                archive.members.iter().flat_map(|it| &it.contents).map(|it| it.global_count()).sum()
+                let read = archive.members.iter().flat_map(|it| &it.contents).map(|it| it.global_count());
+                archive.index.len().max(read.sum())
             }
             Parsed::Libraries(_) => 0,
         };
         self.symbols.reserve(files.par_iter().map(symbol_count).sum::<usize>() * 3 / 4);
+        let offered = files.iter().map(|parsed| if let Parsed::Archive(it) = parsed { it.index.len() } else { 0 });
+        self.libraries.members_by_symbol.reserve(offered.sum(), |entry| entry.0.hash);
         let _span = tracing::info_span!("enter symbols").entered();
         for ((parsed, path), mode) in files.into_iter().zip(&paths).zip(modes) {
             self.add_input(parsed, path, mode)?;
@@ -118,7 +123,8 @@ impl<'data> Resolver<'data> {
     }
 
     fn add_archive(&mut self, archive: input::Archive<'data>, path: &Path, mode: Mode, rank: u32) -> Result<()> {
-        if !self.libraries.archive_paths.insert(path.canonicalize()?) && mode != Mode::ForceLoad {
+        let metadata = path.metadata()?;
+        if !self.libraries.archive_files.insert((metadata.dev(), metadata.ino())) && mode != Mode::ForceLoad {
             return Ok(());
         }
         let number = self.libraries.archives.len() as u32;
@@ -233,15 +239,23 @@ impl<'data> Resolver<'data> {
         let mut unread: Vec<MemberId> = needs.iter().map(|need| need.0).collect();
         unread.dedup();
         unread.retain(|&id| !self.libraries.member(id).is_loaded && self.libraries.member(id).contents.is_none());
-        let parsed = first_error(unread.par_iter().map(|&id| self.libraries.member(id).parse(self.config)))?;
-        for (id, contents) in unread.into_iter().zip(parsed) {
+        let read = |&id: &MemberId| {
+            let contents = self.libraries.member(id).parse(self.config)?;
+            Ok((contents.iter().flat_map(|contents| self.look_up(contents)).collect(), contents))
+        };
+        let parsed = first_error(unread.par_iter().with_max_len(1).map(read))?;
+        let mut known = HashMap::<MemberId, Vec<_>>::new();
+        for (id, (symbols, contents)) in unread.into_iter().zip(parsed) {
             self.libraries.member_mut(id).contents = contents;
+            known.insert(id, symbols);
         }
         for (member, id) in needs {
             // An earlier member of this round may have defined it.
             if self.symbols.all[id].definition == Definition::None {
                 self.load_member(member, self.symbols.all[id].name.bytes)?;
-                self.enter_pending();
+                if let Some(file) = self.pending.pop() {
+                    self.enter_symbols(file, &known.remove(&member).unwrap_or_default());
+                }
             }
         }
         Ok(())

@@ -195,19 +195,21 @@ impl<'data> Resolver<'data> {
     fn enter_pending(&mut self) {
         let pending = std::mem::take(&mut self.pending);
         for files in pending.chunks((pending.len() / BATCHES).max(SMALLEST_BATCH)) {
-            let look_up = |&file: &FileId| -> Vec<_> {
-                match &*self.files[file].contents {
-                    _ if files.len() == 1 => Vec::new(),
-                    Contents::Native(object) => {
-                        object.symbols.iter().map(|it| it.external.then(|| self.symbols.find(it.name))?).collect()
-                    }
-                    Contents::Bitcode(file) => {
-                        file.symbols.iter().map(|symbol| self.symbols.find(Name::new(symbol.name))).collect()
-                    }
-                }
+            let known: Vec<_> = match files {
+                [_] => vec![Vec::new()],
+                _ => files.par_iter().map(|&file| self.look_up(&self.files[file].contents)).collect(),
             };
-            let known: Vec<_> = files.par_iter().map(look_up).collect();
             files.iter().zip(known).for_each(|(&file, known)| self.enter_symbols(file, &known));
+        }
+    }
+
+    /// For each entry of the file's symbol table, the symbol of that name if there is one yet.
+    fn look_up(&self, contents: &Contents) -> Vec<Option<SymbolId>> {
+        match contents {
+            Contents::Native(object) => {
+                object.symbols.iter().map(|it| it.external.then(|| self.symbols.find(it.name))?).collect()
+            }
+            Contents::Bitcode(file) => file.symbols.iter().map(|it| self.symbols.find(Name::new(it.name))).collect(),
         }
     }
 
