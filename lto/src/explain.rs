@@ -44,7 +44,7 @@ pub fn explain(
 impl Explainer<'_> {
     /// Without the suffix of a promoted local.
     fn plain(&self, name: &[u8]) -> String {
-        (self.show)(&name[..name.windows(6).position(|part| part == b".llvm.").unwrap_or(name.len())])
+        (self.show)(crate::unpromoted(name))
     }
 
     fn name(&self, symbol: SymbolId) -> String {

@@ -35,6 +35,11 @@ pub const RUNTIME_SYMBOLS: &[&str] = thinweld_ir::runtime::INTRODUCED;
 /// The last string in every object that this compiler writes.
 pub const OBJECT_ENDING: &[u8; 16] = b"thinweld LTO\0\0\0\0";
 
+/// A name without the suffix that ThinLTO adds to a local which other modules use.
+pub fn unpromoted(name: &[u8]) -> &[u8] {
+    name.windows(6).position(|window| window == b".llvm.").map_or(name, |end| &name[..end])
+}
+
 /// A bitcode file of which no types, constants or bodies have been read.
 pub struct BitcodeFile<'data> {
     /// How errors name the file: a path, or `archive(member)`.

@@ -5,6 +5,7 @@ use crate::program::{AtomId, Program, Unit};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use std::cmp::Reverse;
+use thinweld_lto::unpromoted;
 use thinweld_macho::abi;
 use thinweld_macho::object_file::{COLD_FUNCTION, SymbolKind};
 
@@ -38,14 +39,14 @@ pub fn apply<'link, 'data: 'link>(program: &Program, sections: impl Iterator<Ite
     let processor = program.config.target.architecture.properties().name;
     let mut entries: HashMap<&[u8], Vec<(usize, Option<&str>)>> = HashMap::new();
     for (rank, (file, symbol)) in lines.iter().filter_map(|line| parse(line, processor)).enumerate() {
-        entries.entry(without_suffix(symbol.as_bytes())).or_default().push((rank, file));
+        entries.entry(unpromoted(symbol.as_bytes())).or_default().push((rank, file));
     }
     let ranked_in = |unit: &Unit| -> Vec<(AtomId, usize)> {
         let rank_of = |symbol: &thinweld_macho::object_file::Symbol| {
             let SymbolKind::Defined(place) = symbol.kind else { return None };
             let atom = unit.atom_id(place.atom);
             if !entries.is_empty()
-                && let Some(entries) = entries.get(without_suffix(symbol.name.bytes))
+                && let Some(entries) = entries.get(unpromoted(symbol.name.bytes))
                 && let Some((rank, _)) = entries.iter().find(|(_, file)| file.is_none_or(|file| is_named(unit, file)))
             {
                 return Some((program.folded[atom].expand().unwrap_or(atom), *rank));
@@ -65,9 +66,4 @@ pub fn apply<'link, 'data: 'link>(program: &Program, sections: impl Iterator<Ite
     let may_move =
         |section: &&mut OutputSection| !lines.is_empty() || section.header.flags & abi::S_ATTR_PURE_INSTRUCTIONS != 0;
     sections.filter(may_move).for_each(|section| section.atoms.sort_by_key(|&(atom, _)| ranks[atom.0 as usize]));
-}
-
-/// LTO adds a suffix to the name of a local that other modules use.
-fn without_suffix(name: &[u8]) -> &[u8] {
-    name.windows(6).position(|window| window == b".llvm.").map_or(name, |end| &name[..end])
 }

@@ -42,7 +42,7 @@ impl<'a> thinweld_dwarf::Program<'a> for &'a Program<'a> {
         let own = || record.definition.map(|location| self.global(location).mangled_name());
         let name = record.name.or_else(own).filter(|name| name.has_underscore && !name.rest.is_empty())?;
         // rustc's own ThinLTO may have promoted the function, and its description has the name from before.
-        Some(&name.rest[..name.rest.windows(6).position(|it| it == b".llvm.").unwrap_or(name.rest.len())])
+        Some(crate::unpromoted(name.rest))
     }
 }
 
